@@ -1,0 +1,1 @@
+"""The `compare` workflow: a table in, the best model and its score out."""

@@ -1,0 +1,1 @@
+"""The `sapwood` command: flags, progress and printing."""

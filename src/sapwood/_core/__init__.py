@@ -1,0 +1,1 @@
+"""Compile policy, threads, random keys and input checks: what every layer stands on."""

@@ -1,0 +1,110 @@
+"""Checks of what `fit` and `predict` are given, shared by every estimator.
+
+Each has a short route for plain arrays, since scikit-learn's general checks take longer than a
+small fit or a one-row prediction. Whatever looks unusual goes to scikit-learn, whose wording its
+users and its estimator checks expect.
+"""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+from sapwood._core.arrays import Array, Floats, Matrix
+
+
+def is_plain(X: Any) -> bool:
+    """Whether `X` is a two-dimensional NumPy array of real numbers, and not empty."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
+
+
+def as_matrix(estimator: Any, X: Any) -> Matrix:
+    """`X` as a NumPy array or a CSR or CSC matrix, in its own number type. NaN and inf pass."""
+    if is_plain(X):
+        return X
+    if np.ma.isMaskedArray(X):
+        X = X.astype(np.float64).filled(np.nan)
+    return check_array(
+        X,
+        accept_sparse=("csr", "csc"),
+        dtype=(np.float64, np.float32),
+        ensure_all_finite=False,
+        estimator=estimator,
+        input_name="X",
+    )
+
+
+def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+    """Record the count and names of the columns of a frame or matrix, or check them."""
+    names = getattr(estimator, "feature_names_in_", None)
+    labels = list(X.columns) if hasattr(X, "columns") else None
+    if reset:
+        # scikit-learn forgets labels that are not text, and would let such columns swap places.
+        numbered = labels is not None and not all(isinstance(label, str) for label in labels)
+        estimator._column_labels = list(map(str, labels)) if labels and numbered else None
+        if labels is None and names is None:
+            estimator.n_features_in_ = X.shape[1]
+            return
+    elif labels is None:
+        if names is None and X.shape[1] == estimator.n_features_in_:
+            return
+    elif names is not None:
+        if labels == names.tolist():
+            return
+    elif (known := estimator._column_labels) is not None:
+        given = list(map(str, labels))
+        if given != known and sorted(given) == sorted(known):
+            raise ValueError(f"The columns must be in the order of the fit, {known}. Got {given}.")
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def column_name(estimator: Any, index: int) -> str:
+    """A column as a message should name it."""
+    names = getattr(estimator, "feature_names_in_", None)
+    return f"column {index}" if names is None else f"column {names[index]!r}"
+
+
+def check_target(estimator: Any, y: Any, n_rows: int, *, numeric: bool) -> Array:
+    """`y` with one or two dimensions, as given, and no gaps. If `numeric`, as float64."""
+    if y is None:
+        raise ValueError(
+            f"This {type(estimator).__name__} estimator requires y to be passed, "
+            "but the target y is None."
+        )
+    plain = type(y) is np.ndarray and y.dtype.kind in "fiub" and y.ndim in (1, 2) and y.size > 0
+    if not (plain and np.isfinite(y).all()):
+        if np.ma.is_masked(y):
+            raise ValueError("Input y contains masked values.")
+        y = check_array(
+            y,
+            ensure_2d=False,
+            dtype=np.float64 if numeric else None,
+            estimator=estimator,
+            input_name="y",
+        )
+        if y.dtype == object and np.equal(y, np.array(None)).any():
+            raise ValueError("Input y contains None, a missing label.")
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(y)}]"
+        )
+    return np.asarray(y, np.float64) if numeric else y
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """One finite, non-negative float64 a row, or None for equal weights."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}!")
+    if not np.isfinite(weights).all():
+        raise ValueError("Input sample_weight contains NaN or infinity.")
+    if weights.min() < 0:
+        raise ValueError("Negative values in data passed to `sample_weight`.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return weights

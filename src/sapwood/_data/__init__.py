@@ -1,0 +1,1 @@
+"""Prepared data: what learners take in place of the user's table."""
