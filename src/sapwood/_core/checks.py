@@ -24,7 +24,7 @@ def as_matrix(estimator: Any, X: Any) -> Matrix:
     if is_plain(X):
         return X
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     return check_array(
         X,
         accept_sparse=("csr", "csc"),

@@ -1,7 +1,7 @@
 """The one compile policy: how kernels are compiled, and where their machine code is kept.
 
 Numba's own cache watches only the file that defines a function, so it serves stale code after a
-callee changes; it takes no lock; and it raises where nothing is writable. All three are mended here.
+callee changes; it takes no lock; and it raises where nothing is writable. This mends all three.
 """
 
 import hashlib

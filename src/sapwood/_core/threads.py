@@ -109,7 +109,8 @@ def run(
     team = min(threads, len(items))
     caller_waits = long and threading.current_thread() is threading.main_thread()
     results: list[Any] = [None] * len(items)
-    tickets, stop, failures = itertools.count(), stop_flag(), []
+    failures: list[BaseException] = []
+    tickets, stop = itertools.count(), stop_flag()
     # A nested run shares its caller's flag, and must not raise it for a failure of its own.
     owns_stop = task.stop is None
 
