@@ -5,6 +5,8 @@ small fit or a one-row prediction. Whatever looks unusual goes to scikit-learn, 
 users and its estimator checks expect.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -12,6 +14,18 @@ import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
 from sapwood._core.arrays import Array, Floats, Matrix
+
+
+@contextmanager
+def whole_or_unchanged(estimator: Any) -> Iterator[None]:
+    """Around a fit. If it fails or is interrupted, the estimator stays as it was, not half new."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
 
 
 def is_plain(X: Any) -> bool:

@@ -75,7 +75,7 @@ def _fingerprint(path: Path) -> str:
         found = set(_read_source(waiting.pop())[1]) - reached
         reached |= found
         waiting += found
-    digest = hashlib.sha256(numba.__version__.encode())
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for source in sorted(reached):
         digest.update(_read_source(source)[0])
     return digest.hexdigest()[:16]

@@ -1,0 +1,50 @@
+"""Operations on the bits of a number, which Numba does not expose."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_EXPONENT = 0x7FF << 52
+_LEAST_NORMAL = 1 << 52
+
+
+@intrinsic
+def count_ones(typing_context: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def float_bits(typing_context: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(64))
+
+    return types.int64(types.float64), emit
+
+
+@intrinsic
+def power_of_two(typing_context: Any, number: Any) -> Any:
+    """The largest power of two up to `abs(number)`; for zero, the least normal float."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(64)
+        exponent = builder.and_(builder.bitcast(args[0], word), word(_EXPONENT))
+        is_zero = builder.icmp_signed("==", exponent, word(0))
+        return builder.bitcast(builder.select(is_zero, word(_LEAST_NORMAL), exponent), args[0].type)
+
+    return types.float64(types.float64), emit
+
+
+@intrinsic
+def lowest_one(typing_context: Any, word: Any) -> Any:
+    """The place of the lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit

@@ -1,0 +1,268 @@
+"""Eight numbers at once, for the loops that LLVM cannot vectorise by itself.
+
+Lanes support arithmetic and comparison with each other and with single numbers. A comparison gives
+a mask, which supports `&` and `|`. They are plain LLVM vectors, which it maps to what the processor
+has (one AVX-512 register, two of AVX2, four of NEON), and the results are the same on all of them.
+
+`load` and `store` always touch eight items, so buffers end with that much padding.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from sapwood._core.borrowing import address
+from sapwood._core.compile import inline
+
+Lanes: TypeAlias = Any
+
+LANES = 8
+
+
+class _LanesType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _LanesType) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager[kind.dtype].get_value_type(), LANES))
+
+
+_MASK, _FLOATS = _LanesType(types.boolean), _LanesType(types.float64)
+
+
+def _constant(kind: Any, values: Any) -> Any:
+    return ir.Constant(ir.VectorType(kind, LANES), list(values))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, places: Any) -> Any:
+    return builder.shuffle_vector(first, second, _constant(ir.IntType(32), places))
+
+
+def _common(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> Any:
+    """`value` as lanes: a single number goes into all of them."""
+    if isinstance(kind, _LanesType):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    number = context.cast(builder, value, kind, lanes.dtype)
+    first = builder.insert_element(empty, number, ir.IntType(32)(0))
+    return _shuffle(builder, first, empty, [0] * LANES)
+
+
+def _operands(context: Any, builder: Any, kinds: Any, args: Any) -> list[Any]:
+    lanes = _common(*kinds) or _FLOATS
+    return [_widen(context, builder, *pair, lanes) for pair in zip(args, kinds, strict=True)]
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value.type.element, ir.DoubleType)
+
+
+def _instruction(on_floats: str, on_integers: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, on_floats if _is_float(a) else on_integers)(a, b)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        on_floats = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
+        return (on_floats if _is_float(a) else builder.icmp_signed)(symbol, a, b)
+
+    return emit
+
+
+def _choice(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(_comparison(symbol)(builder, a, b), a, b)
+
+
+def _define(function: Any, emit: Callable[..., Any], result: Any = None) -> None:
+    """Teach Numba a function of two operands, of which at least one is lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, *_operands(context, builder, signature.args, args))
+
+    type_callable(function)(
+        lambda context: lambda a, b: _common(a, b) and (result or _common(a, b))
+    )
+    lower_builtin(function, _LanesType, _LanesType)(lower)
+    for single in (types.Number, types.Boolean):
+        lower_builtin(function, _LanesType, single)(lower)
+        lower_builtin(function, single, _LanesType)(lower)
+
+
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    """`a` where it is less than `b`, and otherwise `b`. For kernels only."""
+
+
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    """`a` where it is greater than `b`, and otherwise `b`. For kernels only."""
+
+
+_add = _instruction("fadd", "add")
+for _name, _emit in {
+    "add": _add,
+    "sub": _instruction("fsub", "sub"),
+    "mul": _instruction("fmul", "mul"),
+    "truediv": _instruction("fdiv", "sdiv"),
+    "and": _instruction("and_", "and_"),
+    "or": _instruction("or_", "or_"),
+    "rshift": _instruction("ashr", "ashr"),
+}.items():
+    _define(getattr(operator, f"__{_name}__"), _emit)
+    _define(getattr(operator, f"__i{_name}__"), _emit)
+for _name, _symbol in {
+    "lt": "<",
+    "le": "<=",
+    "eq": "==",
+    "ne": "!=",
+    "ge": ">=",
+    "gt": ">",
+}.items():
+    _define(getattr(operator, _name), _comparison(_symbol), _MASK)
+_define(minimum, _choice("<"))
+_define(maximum, _choice(">"))
+
+
+def _place(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, int]:
+    """The address of eight items of a span, and its alignment."""
+    dtype = signature.args[0].dtype
+    at = address(context, builder, signature.args, args, LANES)
+    vector = context.get_value_type(_LanesType(dtype))
+    return builder.bitcast(at, vector.as_pointer()), dtype.bitwidth // 8
+
+
+@intrinsic
+def load(typing_context: Any, span: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at, alignment = _place(context, builder, signature, args)
+        return builder.load(at, align=alignment)
+
+    return _LanesType(span.dtype)(span, index), emit
+
+
+@intrinsic
+def store(typing_context: Any, span: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _widen(context, builder, args[2], value, _LanesType(span.dtype))
+        builder.store(lanes, *_place(context, builder, signature, args))
+
+    return types.none(span, index, value), emit
+
+
+@intrinsic
+def spread(typing_context: Any, number: Any) -> Any:
+    """The number in every lane."""
+    lanes = _LanesType(types.unliteral(number))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _widen(context, builder, args[0], number, lanes)
+
+    return lanes(number), emit
+
+
+@intrinsic
+def lane_numbers(typing_context: Any) -> Any:
+    """0, 1, ... 7, as int32. `lane_numbers() < count` masks the tail of a loop."""
+    return _LanesType(types.int32)(), lambda *_: _constant(ir.IntType(32), range(LANES))
+
+
+@intrinsic
+def where(typing_context: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(args[0], *_operands(context, builder, signature.args[1:], args[1:]))
+
+    return (_common(chosen, other) or _FLOATS)(mask, chosen, other), emit
+
+
+@intrinsic
+def mask_bits(typing_context: Any, mask: Any) -> Any:
+    """A mask as an integer, with lane 0 in the lowest bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def pick(typing_context: Any, lanes: Any, lane: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return lanes.dtype(lanes, types.int64), emit
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def reduce(typing_context: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = args[0]
+            for half in (4, 2, 1):
+                swapped = _shuffle(builder, value, value, [lane ^ half for lane in range(LANES)])
+                value = combine(builder, value, swapped)
+            return builder.extract_element(value, ir.IntType(32)(0))
+
+        return lanes.dtype(lanes), emit
+
+    return intrinsic(reduce)
+
+
+lane_sum, lane_min, lane_max = map(_reduction, (_add, _choice("<"), _choice(">")))
+
+
+@intrinsic
+def running_sum(typing_context: Any, lanes: Any) -> Any:
+    """Each lane plus all the lanes before it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, zeros = args[0], ir.Constant(args[0].type, None)
+        for shift in (1, 2, 4):
+            shifted = _shuffle(builder, zeros, value, range(LANES - shift, 2 * LANES - shift))
+            value = _add(builder, value, shifted)
+        return value
+
+    return lanes(lanes), emit
+
+
+@intrinsic
+def _split_exponent(typing_context: Any, lanes: Any) -> Any:
+    """`fraction` and `exponent` with `lanes = fraction * 2**exponent` and 1/√2 <= fraction < √2."""
+    result = types.UniTuple(_FLOATS, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shift, half_root_two = (
+            _constant(ir.IntType(64), [word] * LANES) for word in (52, 0x3FE6A09E667F3BCD)
+        )
+        bits = builder.bitcast(args[0], shift.type)
+        exponent = builder.ashr(builder.sub(bits, half_root_two), shift)
+        fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), args[0].type)
+        narrow = builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES))
+        return cgutils.pack_array(builder, [fraction, builder.sitofp(narrow, args[0].type)])
+
+    return result(lanes), emit
+
+
+_ATANH_SERIES = tuple(2 / odd for odd in range(19, 0, -2))
+_LOG_TWO = math.log(2)
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    """Natural logarithm, to about two units in the last place. Finite at zero, so x log x is 0."""
+    fraction, exponent = _split_exponent(x)
+    ratio = (fraction - 1.0) / (fraction + 1.0)
+    square, series = ratio * ratio, spread(0.0)
+    for coefficient in _ATANH_SERIES:
+        series = series * square + coefficient
+    return ratio * series + exponent * _LOG_TWO

@@ -1,0 +1,72 @@
+"""Class labels as codes, and the weights of classes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from sapwood._core.arrays import Array, Floats, Integers
+
+
+def encode_classes(y: Array) -> tuple[list[Array], Integers]:
+    """For `y` of shape (rows, outputs): each output's sorted classes, and each cell's place."""
+    classes, codes = [], np.empty(y.shape, np.int32)
+    for output, labels in enumerate(y.T):
+        distinct, codes[:, output] = _distinct(labels)
+        classes.append(distinct)
+        # scikit-learn's check is slow, so it sees only labels that it might refuse or warn of.
+        if not _plainly_classes(distinct) or 2 * len(distinct) > len(labels):
+            check_classification_targets(labels)
+    return classes, codes
+
+
+def _plainly_classes(distinct: Array) -> bool:
+    if distinct.dtype.kind == "f":
+        return bool((distinct == distinct.round()).all())
+    return distinct.dtype.kind in "iub" or isinstance(distinct[0], str)
+
+
+def _distinct(labels: Array) -> tuple[Array, Integers]:
+    if labels.dtype != object:
+        distinct = np.unique(labels)
+        return distinct, np.searchsorted(distinct, labels)
+    # Hashing Python objects is many times faster than sorting them.
+    cells = labels.tolist()
+    try:
+        ordered = sorted(set(cells))
+    except TypeError:
+        kinds = sorted({type(cell).__name__ for cell in cells})
+        raise ValueError(f"The labels in y must be of one type. Got {kinds}.") from None
+    places = {label: place for place, label in enumerate(ordered)}
+    return np.array(ordered, object), np.fromiter(map(places.get, cells), np.int32, len(cells))
+
+
+def weigh_classes(
+    class_weight: Any, classes: list[Array], codes: Integers, weights: Floats | None
+) -> Floats | None:
+    """The rows' weights, multiplied by those of their classes."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, str):
+        return balance(codes, np.ones(len(codes)) if weights is None else weights)
+    if isinstance(class_weight, list) and len(class_weight) == len(classes) == 1:
+        class_weight = class_weight[0]
+    y = np.column_stack([labels[column] for labels, column in zip(classes, codes.T, strict=True)])
+    product = compute_sample_weight(class_weight, y) * (1.0 if weights is None else weights)
+    if not (np.isfinite(product).all() and product.min() >= 0 and product.any()):
+        raise ValueError(
+            "class_weight must be finite and not negative, and leave some row a weight."
+        )
+    return product
+
+
+def balance(codes: Integers, weights: Floats) -> Floats:
+    """Weights under which every class that has any weighs the same."""
+    balanced = weights.copy()
+    for column in codes.T:
+        totals = np.bincount(column, weights)
+        present = totals > 0
+        totals[present] = totals.sum() / (present.sum() * totals[present])
+        balanced *= totals[column]
+    return balanced

@@ -1,0 +1,247 @@
+"""Each cell's place among its column's distinct values, so that no tree ever sorts a column.
+
+A *level* is one of a column's distinct values and a *rank* is its number, from 0 in rising order.
+NaN is the last level. Ranks hold only order, so one set serves any subset of the rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import uint64
+from scipy.sparse import issparse
+
+from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.bits import float_bits
+from sapwood._core.borrowing import borrow, read_word
+from sapwood._core.compile import inline, kernel, step
+from sapwood._core.threads import blocks, run
+
+MOST_ROWS = 2**30
+MOST_SPARSE_CELLS = 2**32
+
+COLUMN = np.dtype(
+    [
+        ("start", np.int64),  # of its ranks in `cells`, in bytes
+        ("first", np.int64),  # of its levels in `values`
+        ("first_rare", np.int64),  # of its rows in `rare_rows`
+        ("mask", np.int64),  # keeps one rank out of four bytes
+        ("shift", np.int32),  # log2 of the bytes that a rank takes
+        ("levels", np.int32),
+        ("missing", np.int32),  # the rank of NaN, or -1
+        ("common", np.int32),  # the rank of the commonest level
+        ("rare", np.int32),  # how many rows hold any other level
+        ("listed", np.bool_),  # whether those rows are in `rare_rows`
+        ("is_category", np.bool_),
+    ],
+    align=True,
+)
+
+_BLOCK_CELLS = 2**16
+# A column's rare rows are listed if the list takes no more than a byte for each row of the table.
+_LISTED_SHARE = 4
+_WORD_PADDING = 3
+
+
+class Ranks(NamedTuple):
+    n_rows: int
+    columns: Array
+    cells: Array
+    """Bytes: column after column, each in the narrowest of 1, 2 or 4 bytes a rank."""
+    values: Floats
+    rare_rows: Integers
+
+
+@inline
+def rank_at(cells: Array, start: int, shift: int, mask: int, row: int) -> int:
+    """One rank, from fields of its `COLUMN`. The same code reads every width, with no branch."""
+    return read_word(cells, start + (row << shift)) & mask
+
+
+def rank_columns(X: Matrix, is_category: Array, threads: int) -> Ranks:
+    n_rows, n_columns = X.shape
+    _check_size(X)
+    if issparse(X):
+        X = X.tocsc(copy=True)
+        X.sum_duplicates()
+    # Several columns at a time share the cache lines of a row-major table.
+    width = max(_BLOCK_CELLS * (16 if issparse(X) else 1) // n_rows, min(8, n_columns // 16), 1)
+    parts = run(
+        lambda block: _rank_block(X[:, block]),
+        blocks(n_columns, width),
+        threads if X.size > 2 * _BLOCK_CELLS else 1,
+        long=n_rows > 10**7,
+    )
+    ranks = _join(parts)
+    ranks.columns["is_category"] = is_category
+    return ranks
+
+
+def _check_size(X: Matrix) -> None:
+    n_rows, n_columns = X.shape
+    if n_rows > MOST_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and trees take at most {MOST_ROWS:,}.")
+    if issparse(X) and n_rows * n_columns > MOST_SPARSE_CELLS:
+        raise ValueError(
+            f"X is a sparse matrix of {n_rows:,} x {n_columns:,}. Trees keep at least a byte for "
+            f"every cell, zeros too, and take at most {MOST_SPARSE_CELLS:,} cells. Use fewer "
+            "columns or a linear model."
+        )
+
+
+def _rank_block(X: Matrix) -> Ranks:
+    """Column `c` has the entries `bounds[c]:bounds[c + 1]`. If `X` is dense, every row is one."""
+    n_rows, n_columns = X.shape
+    if issparse(X):
+        entries, bounds = X.data.astype(np.float64), X.indptr.astype(np.int64)
+        rows, ordered = X.indices.astype(np.int32), entries.copy()
+        for column in np.flatnonzero(np.diff(bounds) > 1).tolist():
+            ordered[bounds[column] : bounds[column + 1]].sort()
+    else:
+        table = np.array(X.T, np.float64, order="C")
+        entries, bounds = table.ravel(), np.arange(n_columns + 1) * n_rows
+        rows, ordered = np.empty(0, np.int32), np.sort(table).ravel()
+    columns, values = np.zeros(n_columns, COLUMN), np.empty(len(entries) + n_columns)
+    n_bytes, n_values, n_rare = _find_levels(ordered, bounds, n_rows, columns, values)
+    del ordered
+    ranks = Ranks(
+        n_rows,
+        columns,
+        np.zeros(n_bytes + _WORD_PADDING, np.uint8),
+        values[:n_values].copy(),
+        np.empty(n_rare + 1, np.int32),
+    )
+    slots = np.empty(2 << int(columns["levels"].max()).bit_length(), np.int32)
+    _write_ranks(entries, rows, bounds, ranks, slots)
+    return ranks
+
+
+def _join(parts: list[Ranks]) -> Ranks:
+    if len(parts) == 1:
+        return parts[0]
+    columns = np.concatenate([part.columns for part in parts], dtype=COLUMN)
+    widths = [len(part.columns) for part in parts]
+    joined = []
+    for field, name in ("start", "cells"), ("first", "values"), ("first_rare", "rare_rows"):
+        arrays = [getattr(part, name) for part in parts]
+        sizes = np.array([len(array) for array in arrays])
+        columns[field] += np.repeat(np.cumsum(sizes) - sizes, widths)
+        joined.append(np.concatenate(arrays))
+    return Ranks(parts[0].n_rows, columns, *joined)
+
+
+@kernel
+def _find_levels(
+    ordered: Floats, bounds: Integers, n_rows: int, columns: Array, values: Floats
+) -> tuple[int, int, int]:
+    """Describe each column from its sorted entries. Returns the sizes of the arrays of `Ranks`."""
+    n_bytes = n_values = n_rare = 0
+    for index in range(len(columns)):
+        column = borrow(columns)[index]
+        column.start, column.first, column.first_rare = n_bytes, n_values, n_rare
+        _describe(borrow(ordered), bounds[index], bounds[index + 1], n_rows, column, borrow(values))
+        column.shift = (column.levels > 2**8) + (column.levels > 2**16)
+        column.mask = (1 << (8 << column.shift)) - 1
+        column.listed = column.rare <= n_rows // _LISTED_SHARE
+        n_bytes += n_rows << column.shift
+        n_values += column.levels
+        n_rare += column.rare * column.listed
+    return n_bytes, n_values, n_rare
+
+
+@step
+def _describe(ordered: Floats, at: int, end: int, n_rows: int, column: Any, values: Floats) -> None:
+    zeros = n_rows - (end - at)  # those that a sparse column leaves out
+    levels = most = 0
+    while at < end or zeros:
+        value, repeats = 0.0, 0
+        if zeros and (at == end or not ordered[at] < 0):
+            repeats, zeros = zeros, 0
+        else:
+            value = ordered[at] + 0.0  # turns -0.0 into 0.0
+        stop = at if value == value else end
+        while stop < end and ordered[stop] == value:
+            stop += 1
+        repeats, at = repeats + stop - at, stop
+        if repeats > most:
+            most, column.common = repeats, levels
+        values[column.first + levels] = value
+        levels += 1
+    last = values[column.first + levels - 1]
+    column.levels, column.rare = levels, n_rows - most
+    column.missing = -1 if last == last else levels - 1
+
+
+@kernel
+def _write_ranks(
+    entries: Floats, rows: Integers, bounds: Integers, ranks: Ranks, slots: Integers
+) -> None:
+    for index in range(len(ranks.columns)):
+        column = borrow(ranks.columns)[index]
+        start, end = bounds[index], bounds[index + 1]
+        _write_column(
+            borrow(entries), borrow(rows), start, end, borrow(ranks), column, borrow(slots)
+        )
+
+
+@step
+def _write_column(
+    entries: Floats,
+    rows: Integers,
+    start: int,
+    end: int,
+    ranks: Ranks,
+    column: Any,
+    slots: Integers,
+) -> None:
+    """Look up each entry's rank in a hash table, which `slots` holds."""
+    values, cells, rare_rows = ranks.values, ranks.cells, ranks.rare_rows
+    first, common, missing = column.first, column.common, column.missing
+    bits = 1
+    while 1 << bits < min(8 * column.levels, len(slots)):
+        bits += 1
+    wrap = (1 << bits) - 1
+    for slot in range(wrap + 1):
+        slots[slot] = -1
+    zero = 0
+    for rank in range(column.levels):
+        slot = _hash(values[first + rank], bits)
+        while slots[slot] >= 0:
+            slot = (slot + 1) & wrap
+        slots[slot] = rank
+        zero = rank if values[first + rank] == 0 else zero
+
+    base, shift, is_sparse = column.start, column.shift, end - start < ranks.n_rows
+    for row in range(ranks.n_rows if is_sparse and zero else 0):
+        _put(cells, base, shift, row, zero)
+    # The rows that a sparse column leaves out can be listed only by leaving them out.
+    column.listed &= not is_sparse or common == zero
+    next_rare, listed = column.first_rare, column.listed
+    for at in range(start, end):
+        value, rank = entries[at] + 0.0, missing
+        if value == value:
+            slot = _hash(value, bits)
+            while values[first + slots[slot]] != value:
+                slot = (slot + 1) & wrap
+            rank = slots[slot]
+        row = rows[at] if len(rows) else at - start
+        _put(cells, base, shift, row, rank)
+        if listed:
+            rare_rows[next_rare] = row
+            next_rare += rank != common
+
+
+@inline
+def _hash(value: float, bits: int) -> int:
+    word = float_bits(value)
+    return np.int64(uint64(word ^ (word >> 32)) * uint64(0x9E3779B97F4A7C15) >> uint64(64 - bits))
+
+
+@inline
+def _put(cells: Array, start: int, shift: int, row: int, rank: int) -> None:
+    at = start + (row << shift)
+    cells[at] = rank
+    if shift:
+        cells[at + 1] = rank >> 8
+        if shift > 1:
+            cells[at + 2] = rank >> 16
+            cells[at + 3] = rank >> 24

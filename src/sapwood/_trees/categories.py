@@ -1,0 +1,94 @@
+"""Splitting a category's levels into two subsets.
+
+With one output or two classes, the best of all subsets is a cut in the order of the levels' means.
+With more, no order is sure to hold it, and that of each of several classes is tried.
+"""
+
+import math
+from typing import Any
+
+from sapwood._core.compile import inline, step
+from sapwood._core.keys import below, derive
+from sapwood._core.lanes import LANES, load, store
+from sapwood._core.ordering import sort_pairs
+from sapwood._data.ranks import Ranks
+from sapwood._trees.gains import left_weight
+from sapwood._trees.packed import SUBSET_BITS
+from sapwood._trees.workspace import Rules, Targets, Workspace
+
+_MOST_ORDERS = 8
+_ABSENT = -1.0
+
+
+@inline
+def count_orders(targets: Targets, rules: Rules, here: Any) -> int:
+    if rules.random_cuts or (len(targets.labels) and here.n_scored == 2):
+        return 1
+    return min(here.n_scored, _MOST_ORDERS)
+
+
+@step
+def order_levels(
+    targets: Targets, work: Workspace, here: Any, n_bins: int, stride: int, attempt: int
+) -> int:
+    """Put the occupied bins in `work.order`, by the mean of one tally. Returns how many."""
+    histogram, means, order = work.histogram, work.order_keys, work.order
+    tally = below(derive(here.key, -1), here.n_scored) + attempt
+    own = (tally if tally < here.n_scored else tally - here.n_scored) * stride
+    for first in range(0, n_bins, LANES):
+        weights = left_weight(targets, here, histogram, first, stride)
+        store(work.bin_weights, first, weights)
+        store(means, first, load(histogram, own + first) / weights)
+    length = 0
+    for at in range(n_bins):
+        mean = means[at]
+        means[length], order[length] = mean, at
+        length += not math.isnan(mean)
+    sort_pairs(means, order, length)
+    return length
+
+
+@step
+def record_subset(
+    ranks: Ranks,
+    work: Workspace,
+    node: Any,
+    column: Any,
+    entries: int,
+    n_bins: int,
+    length: int,
+    cut: int,
+    has_missing: bool,
+) -> None:
+    """Write a cut in `work.order` as a split, with its subset after those already kept.
+
+    The default side is that of the missing values, or else the heavier. Levels that this node never
+    saw go there too, so only those of the other side are written.
+    """
+    here, order, codes, bins, keys = (
+        work.state[0],
+        work.order,
+        work.order_keys,
+        work.bins,
+        work.keys,
+    )
+    weight_left, missing_right = 0.0, True
+    for place in range(cut + 1):
+        weight_left += work.bin_weights[order[place]]
+        missing_right &= order[place] != n_bins - 1
+    default_right = missing_right if has_missing else 2 * weight_left < here.weight
+
+    for i in range(entries):
+        codes[bins[i]] = ranks.values[column.first + keys[i]]
+    for place in range(cut + 1 if default_right else 0, length if default_right else cut + 1):
+        codes[order[place]] = _ABSENT
+    subsets, size, block = work.subsets, 0, -1
+    for at in range(n_bins):
+        if work.bin_weights[at] > 0 and codes[at] != _ABSENT:
+            code = int(codes[at])
+            if code // SUBSET_BITS != block:
+                block = code // SUBSET_BITS
+                subsets[here.n_subsets + size] = block << SUBSET_BITS
+                size += 1
+            subsets[here.n_subsets + size - 1] |= 1 << code % SUBSET_BITS
+    node.threshold, node.rule = here.n_subsets, 2 * size + default_right

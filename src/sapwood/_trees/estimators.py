@@ -1,0 +1,121 @@
+"""Single trees."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from scipy.sparse import csr_matrix
+from sklearn.base import clone
+from sklearn.utils import Bunch
+
+from sapwood._core.arrays import Floats, Integers
+from sapwood._core.checks import whole_or_unchanged
+from sapwood._core.keys import draw_seed
+from sapwood._core.parameters import check_parameters, one_of
+from sapwood._data.schema import learn_features, read_features
+from sapwood._trees.descriptions import (
+    CLASSES,
+    GROWTH,
+    NUMBERS,
+    SPLITTER,
+    TREE_ATTRIBUTES,
+    described,
+)
+from sapwood._trees.grower import grow_trees
+from sapwood._trees.prediction import find_leaves
+from sapwood._trees.pruning import weakest_links
+from sapwood._trees.settings import count_tries
+from sapwood._trees.tasks import Classification, Regression, TreeModel
+from sapwood._trees.view import TreeView, importances
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Tree(TreeModel):
+    splitter: str = "best"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, n_features)
+            A pandas or polars frame may have text, category, boolean and date columns. Any
+            column may have missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k acts as k copies of the row.
+        check_input : bool, default=True
+            Moot: the input is always checked.
+        """
+        self._check_parameters()
+        check_parameters(self, {"splitter": one_of("best", "random")})
+        with whole_or_unchanged(self):
+            X, random_cuts = learn_features(self, X), self.splitter == "random"
+            training = self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=1)
+            del X  # a frame's copy need not outlive the ranks
+            sample = training.everything()
+            (self._trees,) = grow_trees(
+                training.plan, [draw_seed(self.random_state)], lambda _: sample, 1
+            )
+            self.max_features_ = count_tries(self.max_features, self.n_features_in_)
+        return self
+
+    @property
+    def tree_(self) -> TreeView:
+        return TreeView(self._fitted_trees(), self._class_counts())
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the decrease in impurity."""
+        return importances(self._fitted_trees())
+
+    def get_depth(self) -> int:
+        return self.tree_.max_depth
+
+    def get_n_leaves(self) -> int:
+        return len(self._fitted_trees().splits) + 1
+
+    def apply(self, X: Any, check_input: bool = True) -> Integers:
+        """The leaf of `tree_` at which each row ends."""
+        return find_leaves(self._fitted_trees(), read_features(self, X), 1)[:, 0]
+
+    def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
+        """A sparse matrix of shape (n_samples, node_count), with ones where a row passes."""
+        return self.tree_.paths_to(self.apply(X))
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which the unpruned tree loses a branch, and its `impurities` then."""
+        tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).tree_
+        _, alphas, impurities = weakest_links(
+            tree.children_left, tree.weighted_n_node_samples, tree.impurity
+        )
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+
+@described(NUMBERS, SPLITTER, GROWTH, attributes=TREE_ATTRIBUTES)
+@dataclass(eq=False, repr=False, kw_only=True)
+class DecisionTreeRegressor(Regression, Tree):
+    """A regression tree with exact splits."""
+
+
+@described(CLASSES, SPLITTER, GROWTH, attributes=TREE_ATTRIBUTES)
+@dataclass(eq=False, repr=False, kw_only=True)
+class DecisionTreeClassifier(Classification, Tree):
+    """A classification tree with exact splits."""
+
+
+@described(NUMBERS, SPLITTER, GROWTH, attributes=TREE_ATTRIBUTES)
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreeRegressor(DecisionTreeRegressor):
+    """A regression tree that takes the best of one random cut from each column."""
+
+    splitter: str = "random"
+    max_features: float | str | None = 1.0
+
+
+@described(CLASSES, SPLITTER, GROWTH, attributes=TREE_ATTRIBUTES)
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreeClassifier(DecisionTreeClassifier):
+    """A classification tree that takes the best of one random cut from each of a few columns."""
+
+    splitter: str = "random"
+    max_features: float | str | None = "sqrt"

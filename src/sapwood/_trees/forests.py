@@ -1,0 +1,298 @@
+"""Random forests and extra trees."""
+
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
+from sklearn.exceptions import DataConversionWarning
+
+from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.checks import whole_or_unchanged
+from sapwood._core.keys import draw_seed, member_seeds
+from sapwood._core.parameters import (
+    BOOLEAN,
+    FUNCTION,
+    N_JOBS,
+    NONE,
+    VERBOSE,
+    Rule,
+    check_parameters,
+    integer,
+    one_of,
+    share,
+)
+from sapwood._core.threads import count_threads
+from sapwood._data.classes import balance
+from sapwood._data.schema import learn_features, read_features
+from sapwood._trees.bootstrap import plan_bootstrap
+from sapwood._trees.descriptions import (
+    CLASSES,
+    FOREST,
+    FOREST_ATTRIBUTES,
+    GROWTH,
+    NUMBERS,
+    described,
+)
+from sapwood._trees.estimators import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+    Tree,
+)
+from sapwood._trees.grower import grow_trees
+from sapwood._trees.members import Members, join_members
+from sapwood._trees.out_of_bag import predict_out_of_bag
+from sapwood._trees.packed import PackedTrees
+from sapwood._trees.prediction import find_leaves
+from sapwood._trees.tasks import Classification, Regression, Training, TreeModel
+from sapwood._trees.view import TreeView, importances
+from sapwood._trees.workspace import Sample
+
+_PARAMETERS = {
+    "n_estimators": integer(1),
+    "bootstrap": BOOLEAN,
+    "max_samples": NONE | integer(1) | share(np.inf, "()"),
+    "oob_score": BOOLEAN | FUNCTION,
+    "warm_start": BOOLEAN,
+    "n_jobs": N_JOBS,
+    "verbose": VERBOSE,
+}
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Forest(TreeModel):
+    n_estimators: int = field(default=100, kw_only=False)
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: Any = False
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    _member: ClassVar[type[Tree]]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, n_features)
+            A pandas or polars frame may have text, category, boolean and date columns. Any
+            column may have missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), default=None
+            With `bootstrap`, each row's chance of being drawn. Without, its weight in every tree.
+        """
+        self._check_parameters()
+        with whole_or_unchanged(self):
+            kept = [self._trees] if self.warm_start and hasattr(self, "_trees") else []
+            old_seeds, old_targets = (self._seeds, self._target_layout()) if kept else ([], None)
+            seeds = self._new_seeds(len(old_seeds))
+            X = read_features(self, X) if kept else learn_features(self, X)
+            threads, random_cuts = count_threads(self.n_jobs), self._member.splitter == "random"
+            training = self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=threads)
+            self._check_targets(y, old_targets)
+            X = X if self.oob_score else None  # a frame's copy need not outlive the ranks
+            if seeds:
+                self._sampling = plan_bootstrap(len(training.y), self.max_samples, training.weights)
+                self._seeds = [*old_seeds, *seeds]
+                self._trees = PackedTrees.join(kept + self._grow(training, seeds, threads))
+            for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
+                vars(self).pop(name, None)
+            if self.oob_score:
+                self._score_out_of_bag(X, training)
+        return self
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_parameters(self, _PARAMETERS)
+        if not self.bootstrap and self.max_samples is not None:
+            raise ValueError("`max_samples` cannot be set if `bootstrap=False`.")
+        if not self.bootstrap and self.oob_score:
+            raise ValueError("Out of bag estimation only available if bootstrap=True")
+
+    def _new_seeds(self, n_kept: int) -> list[int]:
+        if self.n_estimators < n_kept:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={n_kept} when warm_start==True"
+            )
+        if self.n_estimators == n_kept:
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                stacklevel=3,
+            )
+        return member_seeds(draw_seed(self.random_state), self.n_estimators)[n_kept:]
+
+    def _check_targets(self, y: Any, old_targets: Any) -> None:
+        if old_targets is not None and old_targets != self._target_layout():
+            raise ValueError("A warm start needs the same outputs and classes as the first fit.")
+        if self.n_outputs_ == 1 and np.asarray(y).ndim == 2:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected. Please change the "
+                "shape of y to (n_samples,), for example using ravel().",
+                DataConversionWarning,
+                stacklevel=3,
+            )
+
+    def _grow(self, training: Training, seeds: list[int], threads: int) -> list[PackedTrees]:
+        everything = training.everything()
+
+        def draw(seed: int) -> Sample:
+            if not self.bootstrap:
+                return everything
+            weights = self._sampling.counts(seed)
+            if getattr(self, "class_weight", None) == "balanced_subsample":
+                weights = balance(training.y, weights)
+            return Sample(training.rows, weights)
+
+        def report(done: int) -> None:
+            print(f"built tree {done} of {len(seeds)}", file=sys.stderr)
+
+        return grow_trees(training.plan, seeds, draw, threads, report if self.verbose else None)
+
+    def _score_out_of_bag(self, X: Matrix, training: Training) -> None:
+        means = predict_out_of_bag(self._trees, self._seeds, self._sampling, X, self.n_jobs)
+        rows = np.sort(training.rows)
+        scored = rows[~np.isnan(means[rows, 0])]
+        if len(scored) < len(rows):
+            warnings.warn(
+                f"Some inputs do not have OOB scores: every tree saw {len(rows) - len(scored)} "
+                "of the rows, and the score leaves those out. Use more trees.",
+                stacklevel=3,
+            )
+        predicted, metric = self._keep_out_of_bag(means)
+        metric = self.oob_score if callable(self.oob_score) else metric
+        truth, predicted = training.y[scored], predicted[scored]
+        if self.n_outputs_ == 1:
+            truth, predicted = truth[:, 0], predicted[:, 0]
+        self.oob_score_ = metric(truth, predicted) if len(scored) else np.nan
+
+    @property
+    def estimator_(self) -> Tree:
+        """An unfitted tree with this forest's settings."""
+        self._fitted_trees()
+        names = self._member().get_params().keys() - {"splitter", "class_weight", "random_state"}
+        return self._member(**{name: getattr(self, name) for name in names})
+
+    @property
+    def estimators_(self) -> Sequence[Tree]:
+        """The trees, made on demand. Assign a list of them to keep some or to merge forests."""
+        return Members(self)
+
+    @estimators_.setter
+    def estimators_(self, members: Iterable[Tree]) -> None:
+        self._trees, self._seeds = join_members(self, list(members))
+
+    @property
+    def estimators_samples_(self) -> list[Integers]:
+        self._fitted_trees()
+        rows = np.arange(self._sampling.n_rows)
+        if not self.bootstrap:
+            return [rows] * len(self._seeds)
+        return [np.repeat(rows, self._sampling.counts(seed).astype(int)) for seed in self._seeds]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the decrease in impurity, averaged over the trees."""
+        trees = self._fitted_trees()
+        totals = np.sum([importances(trees.tree(index)) for index in range(len(trees))], axis=0)
+        return totals / (totals.sum() or 1.0)
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def apply(self, X: Any) -> Integers:
+        """The leaf at which each row ends in each tree: shape (n_samples, n_estimators)."""
+        return find_leaves(self._fitted_trees(), read_features(self, X), self.n_jobs)
+
+    def decision_path(self, X: Any) -> tuple[csr_matrix, Integers]:
+        """The trees' decision paths side by side, and the column at which each begins."""
+        leaves, trees = self.apply(X), self._trees
+        paths = [
+            TreeView(trees.tree(index), self._class_counts()).paths_to(leaves[:, index])
+            for index in range(len(trees))
+        ]
+        return hstack(paths, format="csr"), trees.node_starts
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _ForestRegressor(Regression, Forest):
+    max_features: float | str | None = 1.0
+
+    def _keep_out_of_bag(self, means: Floats) -> tuple[Array, Any]:
+        """Set the attribute. Returns the predictions to score, and the default metric."""
+        from sklearn.metrics import r2_score  # slow to import
+
+        self.oob_prediction_ = means[:, 0] if self.n_outputs_ == 1 else means
+        return means, r2_score
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _ForestClassifier(Classification, Forest):
+    max_features: float | str | None = "sqrt"
+
+    _rules: ClassVar[dict[str, Rule]] = Classification._rules | {
+        "class_weight": Classification._rules["class_weight"] | one_of("balanced_subsample")
+    }
+
+    def _weighting(self) -> Any:
+        for_each_tree = self.bootstrap and self.class_weight == "balanced_subsample"
+        return None if for_each_tree else self.class_weight
+
+    def _keep_out_of_bag(self, means: Floats) -> tuple[Array, Any]:
+        parts = self._by_output(means)
+        shares = np.zeros((len(means), self._class_counts().max(), len(parts)))
+        for output, part in enumerate(parts):
+            shares[:, : part.shape[1], output] = part
+        self.oob_decision_function_ = shares[:, :, 0] if len(parts) == 1 else shares
+        return shares.argmax(axis=1), _share_wholly_right
+
+
+def _share_wholly_right(truth: Integers, predicted: Integers) -> float:
+    return float((truth == predicted).reshape(len(truth), -1).all(axis=1).mean())
+
+
+@described(FOREST, NUMBERS, GROWTH, attributes=FOREST_ATTRIBUTES)
+class RandomForestRegressor(_ForestRegressor):
+    """The mean of regression trees, each grown on a bootstrap sample."""
+
+    _member = DecisionTreeRegressor
+
+
+@described(FOREST, CLASSES, GROWTH, attributes=FOREST_ATTRIBUTES)
+class RandomForestClassifier(_ForestClassifier):
+    """The mean probabilities of classification trees, each grown on a bootstrap sample."""
+
+    _member = DecisionTreeClassifier
+
+
+@described(FOREST, NUMBERS, GROWTH, attributes=FOREST_ATTRIBUTES)
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreesRegressor(_ForestRegressor):
+    """The mean of regression trees with random cuts."""
+
+    bootstrap: bool = False
+
+    _member = ExtraTreeRegressor
+
+
+@described(FOREST, CLASSES, GROWTH, attributes=FOREST_ATTRIBUTES)
+@dataclass(eq=False, repr=False, kw_only=True)
+class ExtraTreesClassifier(_ForestClassifier):
+    """The mean probabilities of classification trees with random cuts."""
+
+    bootstrap: bool = False
+
+    _member = ExtraTreeClassifier

@@ -1,0 +1,66 @@
+"""A forest's trees as estimators of their own."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sapwood._core.keys import draw_seed
+from sapwood._trees.estimators import Tree
+from sapwood._trees.packed import PackedTrees
+from sapwood._trees.settings import count_tries
+
+_SHARED = (
+    "_schema",
+    "_column_labels",
+    "n_features_in_",
+    "feature_names_in_",
+    "n_outputs_",
+    "n_classes_",
+)
+
+
+class Members(Sequence[Tree]):
+    """A read-only list whose trees share the forest's memory."""
+
+    def __init__(self, forest: Any) -> None:
+        self._forest, self._trees, self._seeds = forest, forest._fitted_trees(), forest._seeds
+
+    def __len__(self) -> int:
+        return len(self._trees)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        return [*map(self._make, chosen)] if isinstance(chosen, range) else self._make(chosen)
+
+    def __add__(self, others: Iterable[Tree]) -> list[Tree]:
+        return [*self, *others]
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} fitted {self._forest._member.__name__}>"
+
+    def _make(self, index: int) -> Tree:
+        forest, tree = self._forest, self._forest.estimator_
+        tree.random_state, tree._trees = self._seeds[index], self._trees.tree(index)
+        tree.max_features_ = count_tries(tree.max_features, forest.n_features_in_)
+        vars(tree).update({name: vars(forest)[name] for name in _SHARED if name in vars(forest)})
+        if hasattr(forest, "classes_"):  # as in scikit-learn, a member predicts a class's place
+            places = [np.arange(count, dtype=np.float64) for count in forest._class_counts()]
+            tree.classes_ = places if len(places) > 1 else places[0]
+        return tree
+
+
+def join_members(forest: Any, members: list[Tree]) -> tuple[PackedTrees, list[int]]:
+    """The packed trees and seeds of members, which must fit the forest's columns and targets."""
+
+    def layout(model: Any) -> tuple[Any, ...]:
+        names = list(getattr(model, "feature_names_in_", ()))
+        return model._schema, names, model._class_counts().tolist()
+
+    forest._fitted_trees()
+    if not members or not all(isinstance(member, Tree) for member in members):
+        raise ValueError("estimators_ must be one or more fitted sapwood trees.")
+    if any(layout(member) != layout(forest) for member in members):
+        raise ValueError("These trees were fitted to other columns or classes than the forest.")
+    trees = PackedTrees.join([member._trees for member in members])
+    return trees, [draw_seed(member.random_state) for member in members]

@@ -1,0 +1,161 @@
+"""The one format of fitted trees: a few flat arrays for any number of them.
+
+Node 0 of a tree is its root, and the children of its split `s` are nodes `2s + 1` and `2s + 2`. A
+split's `left` and `right` are *links*: a positive one leads that many splits ahead, and a negative
+one is a leaf whose prediction is row `~link` of the values. All numbers count from the start of
+their own tree, so trees are joined and taken apart without rewriting them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from sapwood._core.arrays import Array, Floats, Integers
+from sapwood._core.compile import inline
+
+SPLIT = np.dtype(
+    [
+        ("threshold", "<f8"),  # greater values go right; for a category, where its subset starts
+        ("column", "<i4"),
+        ("rule", "<i4"),  # 2 x the length of its subset, plus 1 if missing values go right
+        ("left", "<i4"),
+        ("right", "<i4"),
+    ]
+)
+
+# A subset lists the levels that do not go with the missing values. It is a rising run of words,
+# each with a block number in its upper half and a bit for each of the block's levels in its lower.
+SUBSET_BITS = 32
+
+# Columns of `PackedTrees.starts`
+SPLITS, VALUES, SUBSETS = range(3)
+
+_NARROW = [np.uint8, np.uint16, np.uint32]
+
+
+@inline
+def goes_right(value: float, threshold: float, rule: int, subsets: Integers, offset: int) -> bool:
+    """The meaning of a split. `offset` is where the tree's subsets start."""
+    if rule < 2:
+        return (value > threshold) | ((value != value) & (rule == 1))
+    code = int(value if 0 <= value < 2.0**31 else -1.0)
+    at, length, block = offset + int(threshold), rule >> 1, code >> 5
+    while length > 1:
+        half = length >> 1
+        at += half * (subsets[at + half] >> SUBSET_BITS <= block)
+        length -= half
+    word = subsets[at]
+    listed = (word >> SUBSET_BITS == block) & (word >> (code & SUBSET_BITS - 1))
+    return (listed ^ rule) & 1 == 1
+
+
+@dataclass(frozen=True, eq=False)
+class PackedTrees:
+    n_columns: int
+    starts: Integers
+    """(trees + 1, 3): where each tree begins in `splits`, `values` and `subsets`."""
+    splits: Array
+    values: Floats
+    """(rows, width). Leaves of a single class share a row."""
+    subsets: Integers
+    # For each node. Prediction reads none of these, and whole numbers are kept narrow.
+    counts: Integers
+    weights: Array
+    impurities: Floats
+    inner_values: Floats
+    """(splits, width), or empty if each is the weighted mean of its children's."""
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def node_starts(self) -> Integers:
+        return 2 * self.starts[:, SPLITS] + np.arange(len(self.starts))
+
+    def tree(self, index: int) -> "PackedTrees":
+        """One of the trees, sharing this one's memory."""
+        ends = self.starts[index : index + 2]
+        splits, values, subsets = (slice(*pair) for pair in ends.T.tolist())
+        nodes = slice(2 * splits.start + index, 2 * splits.stop + index + 1)
+        return PackedTrees(
+            self.n_columns,
+            ends - ends[0],
+            self.splits[splits],
+            self.values[values],
+            self.subsets[subsets],
+            self.counts[nodes],
+            self.weights[nodes],
+            self.impurities[nodes],
+            self.inner_values[splits],
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
+        sizes = np.concatenate([part.starts[1:] - part.starts[:-1] for part in parts])
+        starts = np.concatenate([np.zeros((1, 3), np.int64), sizes.cumsum(axis=0)])
+        arrays = [
+            np.concatenate([getattr(part, field.name) for part in parts])
+            for field in fields(cls)[2:]
+        ]
+        if len(arrays[-1]) != starts[-1, SPLITS]:  # inner values are kept for all trees or none
+            arrays[-1] = arrays[-1][:0]
+        return cls(parts[0].n_columns, starts, *arrays)
+
+    def check(self) -> None:
+        """Raise `ValueError` unless kernels, which test no index, can safely follow the arrays."""
+        self._check_shapes()
+        for index in range(len(self)):
+            self.tree(index)._check_links()
+
+    def _check_shapes(self) -> None:
+        layouts = [
+            (self.starts, 2, [np.int64]),
+            (self.splits, 1, [SPLIT]),
+            (self.values, 2, [np.float64]),
+            (self.subsets, 1, [np.int64]),
+            (self.counts, 1, _NARROW),
+            (self.weights, 1, [*_NARROW, np.float64]),
+            (self.impurities, 1, [np.float64]),
+            (self.inner_values, 2, [np.float64]),
+        ]
+        for array, ndim, dtypes in layouts:
+            _require(type(array) is np.ndarray and array.flags.c_contiguous, "array layouts")
+            _require(array.ndim == ndim and array.dtype in dtypes, "array types")
+        _require(type(self.n_columns) is int and self.n_columns > 0, "column count")
+        ends = [len(self.splits), len(self.values), len(self.subsets)]
+        _require(len(self.starts) > 1 and self.starts[-1].tolist() == ends, "tree bounds")
+        steps = np.diff(self.starts, axis=0)
+        _require(self.starts.min() == self.starts[0].max() == 0, "tree bounds")
+        _require((steps >= (0, 1, 0)).all(), "tree bounds")
+        n_nodes, width = self.node_starts[-1], self.values.shape[1]
+        _require(len(self.counts) == len(self.weights) == len(self.impurities) == n_nodes, "sizes")
+        _require(width and self.inner_values.shape in [(0, width), (ends[0], width)], "sizes")
+
+    def _check_links(self) -> None:
+        splits, n_splits = self.splits, len(self.splits)
+        if not n_splits:
+            return
+        links = self.links()[1:]
+        inner = np.flatnonzero(links >= 0)
+        _require(links.min() >= -len(self.values) and (links[inner] > inner // 2).all(), "links")
+        _require(len(inner) == n_splits - 1 and links.max() < n_splits, "links")
+        _require(np.bincount(links[inner], minlength=1).max() <= 1, "links")
+        _require(0 <= splits["column"].min() <= splits["column"].max() < self.n_columns, "columns")
+        _require(splits["rule"].min() >= 0, "rules")
+        categories = splits[splits["rule"] > 1]
+        first, length = categories["threshold"], categories["rule"] >> 1
+        _require(((first >= 0) & (first + length <= len(self.subsets))).all(), "subsets")
+
+    def links(self) -> Integers:
+        """For each node of a single tree: its split's number, or `~row` of `values` for a leaf."""
+        links = np.empty(2 * len(self.splits) + 1, np.int64)
+        links[0] = 0 if len(self.splits) else -1
+        links[1::2], links[2::2] = self.splits["left"], self.splits["right"]
+        links[1:] += (links[1:] >= 0) * (np.arange(len(links) - 1) >> 1)
+        return links
+
+
+def _require(condition: object, part: str) -> None:
+    if not condition:
+        raise ValueError(f"the trees have invalid {part}")

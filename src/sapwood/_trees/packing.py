@@ -1,0 +1,76 @@
+"""From the grower's nodes to the packed format."""
+
+import numpy as np
+
+from sapwood._core.arrays import Array, Floats, Integers
+from sapwood._core.borrowing import borrow
+from sapwood._core.compile import kernel
+from sapwood._trees.packed import SPLIT, PackedTrees
+
+
+def pack(
+    nodes: Array,
+    node_values: Floats,
+    subsets: Integers,
+    n_columns: int,
+    *,
+    share_pure: bool,
+    keep_inner: bool,
+) -> PackedTrees:
+    """Pack one tree, copying what it keeps. With `share_pure`, the values are class shares."""
+    n_splits, width = len(nodes) // 2, node_values.shape[1]
+    splits, sources = np.empty(n_splits, SPLIT), np.empty(n_splits + 1, np.int64)
+    n_values = _link(nodes, node_values, splits, sources, np.full(width * share_pure, -1))
+    inner_values = np.empty((n_splits * keep_inner, width))
+    if keep_inner:
+        inner = nodes["child"] >= 0
+        inner_values[nodes["child"][inner] // 2] = node_values[inner]
+    return PackedTrees(
+        n_columns,
+        np.array([[0, 0, 0], [n_splits, n_values, len(subsets)]], np.int64),
+        splits,
+        node_values.take(sources[:n_values], axis=0),
+        subsets.copy(),
+        _narrow(nodes["count"]),
+        _narrow(nodes["weight"]),
+        nodes["impurity"].copy(),
+        inner_values,
+    )
+
+
+def _narrow(amounts: Array) -> Array:
+    """A copy in the narrowest type that loses nothing. The first, the root's, is the greatest."""
+    if amounts[0] < 2**32:
+        narrow = amounts.astype(np.min_scalar_type(int(amounts[0])))
+        if amounts.dtype.kind == "i" or (narrow == amounts).all():
+            return narrow
+    return amounts.copy()
+
+
+@kernel
+def _link(
+    nodes: Array, node_values: Floats, splits: Array, sources: Integers, pure_rows: Integers
+) -> int:
+    """Fill `splits`, and list in `sources` the nodes whose values are kept. Returns how many."""
+    nodes, node_values, splits = borrow(nodes), borrow(node_values), borrow(splits)
+    sources, pure_rows = borrow(sources), borrow(pure_rows)
+    n_values, n_classes = 0, len(pure_rows)
+    for index in range(len(nodes)):
+        node, parent = nodes[index], (index - 1) >> 1
+        if node.child >= 0:
+            split, link = splits[node.child >> 1], (node.child >> 1) - parent
+            split.threshold, split.column, split.rule = node.threshold, node.column, node.rule
+        else:
+            row, only_class = n_values, -1
+            for label in range(n_classes):
+                only_class = label if node_values[index * n_classes + label] == 1 else only_class
+            if only_class >= 0:
+                row = pure_rows[only_class] if pure_rows[only_class] >= 0 else row
+                pure_rows[only_class] = row
+            sources[n_values], link = index, ~row
+            n_values += row == n_values
+        if index & 1:
+            splits[parent].left = link
+        elif index:
+            splits[parent].right = link
+    return n_values

@@ -1,0 +1,201 @@
+"""What single trees and forests share, and the little in which regression and classes differ."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted
+
+from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.checks import check_target, check_weights
+from sapwood._core.parameters import NONE, Rule, check_parameters, instance, one_of
+from sapwood._data.classes import encode_classes, weigh_classes
+from sapwood._data.ranks import rank_columns
+from sapwood._data.schema import read_features
+from sapwood._trees.grower import Plan
+from sapwood._trees.packed import PackedTrees
+from sapwood._trees.prediction import sum_values
+from sapwood._trees.settings import CLASS_CRITERIA, NUMBER_CRITERIA, PARAMETERS, make_rules
+from sapwood._trees.workspace import Sample, Targets
+
+# Squares of products of weights must stay within float64.
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-50, 1e50
+
+
+class Training(NamedTuple):
+    plan: Plan
+    y: Array
+    """(rows, outputs): the numbers, or each class's place in `classes_`."""
+    weights: Floats | None
+    """With the classes' weights multiplied in."""
+    rows: Integers
+    """Those that carry weight, in order of class."""
+
+    def everything(self) -> Sample:
+        return Sample(self.rows, np.ones(len(self.y)) if self.weights is None else self.weights)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TreeModel(MultiOutputMixin, BaseEstimator):
+    """Any estimator that averages exact trees. Its fields are its constructor's parameters."""
+
+    criterion: str
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    random_state: Any = None
+
+    _rules: ClassVar[dict[str, Rule]]
+
+    # `check_input` is taken for scikit-learn's sake. Input is always checked, which costs little.
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_trees")
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, PARAMETERS | self._rules)
+
+    def _prepare(
+        self, X: Matrix, y: Any, sample_weight: Any, *, random_cuts: bool, threads: int
+    ) -> Training:
+        weights = check_weights(sample_weight, X.shape[0])
+        y, targets, weights = self._learn_targets(y, X.shape[0], weights)
+        self.n_outputs_ = y.shape[1]
+        rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        if weights is not None and not _LEAST_WEIGHT < weights.max() < _MOST_WEIGHT:
+            raise ValueError(
+                f"The greatest weight is {weights.max():g}, and must be between "
+                f"{_LEAST_WEIGHT:g} and {_MOST_WEIGHT:g}. Scale the weights."
+            )
+        if len(targets.labels):
+            labels = targets.labels[rows].astype(np.min_scalar_type(targets.width))
+            rows = rows[np.argsort(labels, kind="stable")]
+        rules = make_rules(self, X, rows, random_cuts=random_cuts)
+        ranks = rank_columns(X, self._schema.level_counts() > 0, threads)
+        return Training(Plan(ranks, targets, rules, self.ccp_alpha), y, weights, rows)
+
+    def _fitted_trees(self) -> PackedTrees:
+        if not hasattr(self, "_trees"):
+            check_is_fitted(self)  # too slow to call for every row
+        return self._trees
+
+    def _average(self, X: Any) -> Floats:
+        trees = self._fitted_trees()
+        sums = sum_values(trees, read_features(self, X), getattr(self, "n_jobs", 1))
+        sums /= len(trees)
+        return sums
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Regression(RegressorMixin, TreeModel):
+    criterion: str = "squared_error"
+
+    _rules: ClassVar[dict[str, Rule]] = {"criterion": one_of(*NUMBER_CRITERIA)}
+
+    def _learn_targets(
+        self, y: Any, n_rows: int, weights: Floats | None
+    ) -> tuple[Array, Targets, Floats | None]:
+        y = np.array(check_target(self, y, n_rows, numeric=True).reshape(n_rows, -1), order="C")
+        if self.criterion == "poisson":
+            counted = y if weights is None else y[weights > 0]
+            if counted.min() < 0:
+                raise ValueError(
+                    "Some value(s) of y are negative which is not allowed for Poisson regression."
+                )
+            if not counted.any():
+                raise ValueError(
+                    "Sum of y is not positive which is necessary for Poisson regression."
+                )
+        return y, Targets(y, np.empty(0, np.int32), y.shape[1]), weights
+
+    def _class_counts(self) -> Integers:
+        return np.ones(self.n_outputs_, np.int64)
+
+    def _target_layout(self) -> object:
+        return self.n_outputs_
+
+    def predict(self, X: Any, check_input: bool = True) -> Floats:
+        """Predict the target: an array of shape (n_samples,) or (n_samples, n_outputs)."""
+        means = self._average(X)
+        return means[:, 0] if self.n_outputs_ == 1 else means
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Classification(ClassifierMixin, TreeModel):
+    criterion: str = "gini"
+    class_weight: Any = None
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "criterion": one_of(*CLASS_CRITERIA),
+        "class_weight": NONE | one_of("balanced") | instance("a dict or list of dicts", dict, list),
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _learn_targets(
+        self, y: Any, n_rows: int, weights: Floats | None
+    ) -> tuple[Array, Targets, Floats | None]:
+        y = check_target(self, y, n_rows, numeric=False).reshape(n_rows, -1)
+        classes, codes = encode_classes(y)
+        weights = weigh_classes(self._weighting(), classes, codes, weights)
+        counts = np.array([len(labels) for labels in classes])
+        self.classes_: Any = classes if len(classes) > 1 else classes[0]
+        self.n_classes_: Any = counts if len(classes) > 1 else len(classes[0])
+        if len(classes) == 1:
+            return codes, Targets(np.empty((0, 0)), codes.ravel(), int(counts[0])), weights
+        one_hot = np.zeros((n_rows, counts.sum()))
+        np.put_along_axis(one_hot, codes + (np.cumsum(counts) - counts), 1.0, axis=1)
+        return codes, Targets(one_hot, np.empty(0, np.int32), one_hot.shape[1]), weights
+
+    def _weighting(self) -> Any:
+        """The `class_weight` that applies to the whole fit."""
+        return self.class_weight
+
+    def _class_counts(self) -> Integers:
+        return np.atleast_1d(self.n_classes_)
+
+    def _target_layout(self) -> object:
+        outputs = self.classes_ if self.n_outputs_ > 1 else [self.classes_]
+        return [classes.tolist() for classes in outputs]
+
+    def _by_output(self, shares: Floats) -> list[Floats]:
+        return np.split(shares, np.cumsum(self._class_counts())[:-1], axis=1)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Each class's probability, in the order of `classes_`; for several outputs, a list."""
+        shares = self._average(X)
+        return shares if self.n_outputs_ == 1 else self._by_output(shares)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
+
+    def predict(self, X: Any, check_input: bool = True) -> Array:
+        """The likeliest class: an array of shape (n_samples,) or (n_samples, n_outputs)."""
+        shares = self.predict_proba(X)
+        if self.n_outputs_ == 1:
+            return self.classes_[shares.argmax(axis=1)]
+        pairs = zip(self.classes_, shares, strict=True)
+        return np.column_stack([classes[part.argmax(axis=1)] for classes, part in pairs])

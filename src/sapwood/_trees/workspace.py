@@ -1,0 +1,242 @@
+"""The grower's terms, settings and memory.
+
+A *tally* is one sum over a node's rows: the weight of a class, the weighted target of an output,
+the weight itself or the row count. Each is a range of the node's rows with an *amount* for each
+row, which is all that the search knows of regression and classification. The rows of a class lie
+together, so a class's tally covers only those.
+
+Amounts are rounded to a grid on which every sum is exact. So a cut's gain depends only on the rows
+that it separates: not on their order, on the column, or on the method that found it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood._core.arrays import Array, Floats, Integers
+from sapwood._core.lanes import LANES
+from sapwood._data.ranks import Ranks
+
+# Criteria. Squared error on a one-hot target is Gini impurity, and Poisson deviance is entropy.
+SQUARES, LOGS, MEDIANS = range(3)
+
+NO_GAIN = -1.0
+TILE_ROWS = 256
+# A `rule` of a split whose node had no missing value, until its heavier child is known.
+UNDECIDED = -1
+
+
+class Targets(NamedTuple):
+    values: Floats
+    """(rows, outputs): what is averaged. Unused if there are `labels`."""
+    labels: Integers
+    """Each row's class, or empty."""
+    width: int
+    """How many numbers a node predicts."""
+
+
+class Sample(NamedTuple):
+    """The rows of one tree: those of `rows` that have weight."""
+
+    rows: Integers
+    """In order of class."""
+    weights: Floats
+    """One for every row of the table."""
+
+
+class Rules(NamedTuple):
+    criterion: int
+    impurity_unit: float
+    needs_positive_sums: bool
+    random_cuts: bool
+    tries: int
+    max_depth: int
+    max_leaves: int
+    min_rows_split: int
+    min_rows_leaf: int
+    min_weight_share: float
+    min_decrease: float
+    constrained: bool
+    directions: Array
+    """For each column: 1 or -1 if predictions must rise or fall with it, otherwise 0."""
+    crowded: Array
+    """For each column: whether it is a category with enough levels to need a guard."""
+
+
+NODE = np.dtype(
+    [
+        ("weight", np.float64),
+        ("impurity", np.float64),
+        ("gain", np.float64),  # the fall in weight x impurity that its split brings
+        ("threshold", np.float64),  # `threshold`, `column` and `rule` are as in `packed.SPLIT`
+        ("column", np.int32),
+        ("rule", np.int32),
+        ("count", np.int32),
+        ("child", np.int32),  # the left child, or -1; the right one follows it
+    ],
+    align=True,
+)
+
+PLACE = np.dtype(
+    [
+        ("priority", np.float64),
+        ("key", np.int64),
+        ("node", np.int64),
+        ("start", np.int64),  # of its rows in `Workspace.rows`
+        ("depth", np.int64),
+        ("lower", np.float64),  # bounds on its value, from monotonic constraints above it
+        ("upper", np.float64),
+    ],
+    align=True,
+)
+
+TALLY = np.dtype(
+    [("begin", np.int64), ("end", np.int64), ("amounts", np.int64), ("total", np.float64)],
+    align=True,
+)
+
+STATE = np.dtype(
+    [
+        # The tree
+        ("unit_weights", np.bool_),
+        ("whole_weights", np.bool_),
+        ("min_weight", np.float64),
+        ("n_subsets", np.int64),
+        # The open node
+        ("start", np.int64),
+        ("count", np.int64),
+        ("key", np.int64),
+        ("stamped", np.bool_),
+        ("stamp", np.int64),  # `Workspace.position` of its first row
+        ("weight", np.float64),
+        ("weights", np.int64),  # where its rows' weights are in `Workspace.amounts`
+        ("n_scored", np.int64),  # tallies that enter the gain; weight and count may follow
+        ("n_tallies", np.int64),
+        ("origin", np.float64),  # a target is origin + scale x amount / weight
+        ("scale", np.float64),
+        ("lower", np.float64),
+        ("upper", np.float64),
+        ("loss", np.float64),  # its absolute error, in units of `scale`
+        ("chance_gain", np.float64),  # what one useless level of a category gains
+        # Its search
+        ("varied", np.bool_),
+        ("gain", np.float64),
+        ("turn", np.int64),  # when the best column so far was drawn
+    ],
+    align=True,
+)
+
+
+class Workspace(NamedTuple):
+    """One thread's memory, reused from tree to tree. Pages that are never touched cost nothing."""
+
+    state: Array
+    stop: Integers
+    # The tree
+    nodes: Array
+    node_values: Floats
+    subsets: Integers
+    frontier: Array
+    rows: Integers
+    """The sample. Each node's rows lie together, in order of class."""
+    row_weights: Floats
+    # The open node
+    tallies: Array
+    amounts: Floats
+    """Stretches of `stride`: ones, the weights, then each output."""
+    stride: int
+    origins: Floats
+    tally_of: Integers
+    position: Integers
+    # Its columns
+    undrawn: Integers
+    draws: Integers
+    constant_in: Integers
+    """For each column, the start and end of the rows where it was last found to be constant."""
+    tile: Floats
+    tile_columns: Integers
+    tile_turns: Integers
+    tile_fractions: Floats
+    # One column
+    keys: Integers
+    picked: Integers
+    bins: Integers
+    words: Integers
+    histogram: Floats
+    arranged: Floats
+    order: Integers
+    order_keys: Floats
+    bin_weights: Floats
+    left: Floats
+    """For each tally, its sum on the left of eight cuts."""
+
+
+class Medians(NamedTuple):
+    """More memory, for absolute error alone. The other criteria do not compile its code."""
+
+    by_target: Integers
+    place: Integers
+    ordered: Floats
+    sums: Floats
+    head: Integers
+    link: Integers
+    loss: Floats
+    left: Floats
+    right: Floats
+
+
+def allocate(
+    ranks: Ranks, targets: Targets, max_nodes: int, subset_room: int, stop: Integers
+) -> Workspace:
+    n_columns, stride = len(ranks.columns), ranks.n_rows + 2 * LANES
+    n_tallies = targets.width + 2
+    n_outputs = 0 if len(targets.labels) else targets.width
+    most_bins = int(ranks.columns["levels"].max()) + 2 * LANES
+    return Workspace(
+        state=np.zeros(1, STATE),
+        stop=stop,
+        nodes=np.empty(max_nodes, NODE),
+        node_values=np.empty((max_nodes, targets.width)),
+        subsets=np.empty(subset_room, np.int64),
+        frontier=np.empty(max_nodes // 2 + 3, PLACE),
+        rows=np.empty(stride, np.int32),
+        row_weights=np.empty(ranks.n_rows),
+        tallies=np.empty(n_tallies, TALLY),
+        amounts=np.empty((2 + n_outputs, stride)),
+        stride=stride,
+        origins=np.empty(targets.width),
+        tally_of=np.empty(stride, np.int32),
+        position=np.zeros(ranks.n_rows, np.int64),
+        undrawn=np.arange(n_columns, dtype=np.int32),
+        draws=np.empty(n_columns, np.int32),
+        constant_in=np.empty((n_columns, 2), np.int32),
+        tile=np.zeros((TILE_ROWS, LANES)),
+        tile_columns=np.empty(LANES, np.int32),
+        tile_turns=np.empty(LANES, np.int32),
+        tile_fractions=np.zeros(LANES),
+        keys=np.empty(stride, np.int32),
+        picked=np.empty(stride, np.int32),
+        bins=np.empty(stride, np.int32),
+        words=np.empty((min(most_bins, 2 * stride), 2), np.int64),
+        histogram=np.empty(n_tallies * most_bins),
+        arranged=np.empty(n_tallies * most_bins),
+        order=np.empty(most_bins, np.int32),
+        order_keys=np.empty(most_bins),
+        bin_weights=np.empty(most_bins),
+        left=np.empty((n_tallies, LANES)),
+    )
+
+
+def allocate_medians(ranks: Ranks, targets: Targets) -> Medians:
+    stride = ranks.n_rows + 2 * LANES
+    return Medians(
+        by_target=np.empty(stride, np.int32),
+        place=np.empty((targets.width, stride), np.int32),
+        ordered=np.empty((targets.width, stride)),
+        sums=np.empty((stride, 2)),
+        head=np.empty(stride, np.int32),
+        link=np.empty(stride, np.int32),
+        loss=np.zeros(stride),
+        left=np.zeros(stride),
+        right=np.zeros(stride),
+    )
