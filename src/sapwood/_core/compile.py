@@ -1,107 +1,84 @@
-"""The one compile policy: how kernels are compiled, and where their machine code is kept.
+"""The one compile policy.
 
-Numba's own cache watches only the file that defines a function, so it serves stale code after a
-callee changes; it takes no lock; and it raises where nothing is writable. This mends all three.
+A *kernel* is compiled code that Python calls. A *step* is a part of one, which only compiled code
+calls. Numba would optimise a step and make machine code for it, and then do both again for each
+level of its callers. Here that happens once, for the whole kernel, so splitting a kernel into short
+steps costs the user's first call next to nothing.
 """
 
-import hashlib
-import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
-from numba.core import caching
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Flags, compile_extra
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+from sapwood._core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCE_ROOT = Path(__file__).parent.parent.parent
-_IMPORT = re.compile(rb"^(?:from|import) (sapwood\.[\w.]+)", re.MULTILINE)
-_LOCK_SECONDS = 10
-
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls: on first use, cached, and free of the GIL."""
+    """Compile on first use, cache the result, and run without the GIL."""
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # With nowhere to write, the kernel is compiled afresh in each process.
     with suppress(RuntimeError):
-        dispatcher._cache = _LockedCache(function)
+        dispatcher._cache = KernelCache(function)
     return dispatcher
 
 
 def step(function: Function) -> Function:
-    """Compile a function that only kernels call. It is cached as part of them.
+    """Let kernels call a function, with all its arguments by position.
 
-    It counts no references, so it must not allocate arrays.
+    A step counts no references, so it must not allocate arrays.
     """
-    return _compile_step(function, forceinline=False)
+    return _register(function, forceinline=False)
 
 
 def inline(function: Function) -> Function:
-    """As `step`, for a function so short or so hot that a call would show."""
-    return _compile_step(function, forceinline=True)
+    """As `step`, for one so short or so hot that a call would show."""
+    return _register(function, forceinline=True)
 
 
-def _compile_step(function: Function, *, forceinline: bool) -> Function:
-    return numba.njit(
-        error_model="numpy",
-        forceinline=forceinline,
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-    )(function)
+class _LinkOnlyLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
-@cache
-def _read_source(path: Path) -> tuple[bytes, tuple[Path, ...]]:
-    """A module's text, and the files of ours that it imports."""
-    text = path.read_bytes()
-    imported: list[Path] = []
-    for name in _IMPORT.findall(text):
-        target = _SOURCE_ROOT.joinpath(*name.decode().split("."))
-        imported += target.glob("*.py") if target.is_dir() else [target.with_suffix(".py")]
-    return text, tuple(imported)
+def _register(function: Function, *, forceinline: bool) -> Function:
+    @cache
+    def compiled(kinds: tuple[Any, ...]) -> Any:
+        flags, context = Flags(), cpu_target.target_context
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.error_model, flags.forceinline, flags.nrt = "numpy", forceinline, False
+        library = _LinkOnlyLibrary(context.codegen(), function.__name__)
+        typing_context = cpu_target.typing_context
+        return compile_extra(typing_context, context, function, kinds, None, flags, {}, library)
 
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
 
-@cache
-def _fingerprint(path: Path) -> str:
-    """A hash of all the source that a kernel in this file could reach."""
-    reached, waiting = {path}, [path]
-    while waiting:
-        found = set(_read_source(waiting.pop())[1]) - reached
-        reached |= found
-        waiting += found
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(reached):
-        digest.update(_read_source(source)[0])
-    return digest.hexdigest()[:16]
+        def generic(self, kinds: Any, keywords: Any) -> Any:
+            # Otherwise each literal argument, even a counter's first 0, would get its own copy.
+            return compiled(tuple(map(numba.types.unliteral, kinds))).signature
 
+    infer_global(function, numba.types.Function(Typing))
 
-class _Locator(caching.UserWideCacheLocator):
-    """Names a kernel's folder after its sources, so that changed code never meets old files."""
+    @lower_builtin(function, numba.types.VarArg(numba.types.Any))
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, args)
 
-    def __init__(self, function: Callable[..., Any], file: str) -> None:
-        super().__init__(function, file)
-        root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
-        self._cache_path = str(Path(root, "sapwood", _fingerprint(Path(file))))
-
-
-class _Files(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
-
-
-class _LockedCache(caching.FunctionCache):
-    """Two processes that save at once could otherwise point one signature at another's code."""
-
-    _impl_class = _Files
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        from filelock import FileLock  # slow to import, and needed only after a compile
-
-        # A full disk or a stuck lock costs the next process a compile, and this one nothing.
-        with suppress(OSError), FileLock(Path(self.cache_path, "lock"), timeout=_LOCK_SECONDS):
-            super().save_overload(signature, compiled)
+    return function

@@ -7,7 +7,7 @@ NaN is the last level. Ranks hold only order, so one set serves any subset of th
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from scipy.sparse import issparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
@@ -233,7 +233,7 @@ def _write_column(
 @inline
 def _hash(value: float, bits: int) -> int:
     word = float_bits(value)
-    return np.int64(uint64(word ^ (word >> 32)) * uint64(0x9E3779B97F4A7C15) >> uint64(64 - bits))
+    return int64(uint64(word ^ (word >> 32)) * uint64(0x9E3779B97F4A7C15) >> uint64(64 - bits))
 
 
 @inline

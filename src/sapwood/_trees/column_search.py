@@ -37,8 +37,6 @@ from sapwood._trees.histograms import (
 from sapwood._trees.medians import measure_cuts, score_median_cuts
 from sapwood._trees.workspace import NO_GAIN, UNDECIDED, Medians, Rules, Targets, Workspace
 
-_ANY_CUT = -1
-
 
 @step
 def search_column(
@@ -85,20 +83,21 @@ def search_column(
     for attempt in range(
         count_orders(targets, rules, here) if column.is_category else 1 + has_missing
     ):
-        length, only, handicap = n_bins, _ANY_CUT, 0.0
+        # Missing values alone on the left is a cut that the first arrangement had already.
+        length, cuts, handicap = n_bins, (attempt, n_bins), 0.0
         if column.is_category:
             length = order_levels(targets, work, here, n_bins, stride, attempt)
-            only = below(key, length - 1) if rules.random_cuts else _ANY_CUT
+            drawn = below(key, length - 1)
+            cuts = (drawn, drawn) if rules.random_cuts else (0, length)
             handicap = (length - 1) * here.chance_gain if rules.crowded[index] else 0.0
         else:
-            only = attempt if drawn_threshold else _ANY_CUT
             for place in range(n_bins if attempt or medians is not None else 0):
                 work.order[place] = place - attempt if place >= attempt else n_bins - 1
         if column.is_category or attempt:
             histogram = _arrange(work, here, length, stride)
         if medians is not None:
             measure_cuts(rules, work, medians, here, n_bins, length)
-        gain, cut = _best_cut(targets, rules, work, medians, histogram, length, stride, only, index)
+        gain, cut = _best_cut(targets, rules, work, medians, histogram, length, stride, cuts, index)
         gain -= handicap
         here.varied |= gain >= 0
         if gain < 0 or not take_lead(here, gain, turn):
@@ -109,7 +108,7 @@ def search_column(
         else:
             node.rule = 1 - attempt if has_missing else UNDECIDED
             node.threshold = threshold
-            if not drawn_threshold:
+            if not drawn_threshold or cut != attempt:
                 node.threshold = _threshold_after(ranks, work, column, entries, cut - attempt)
 
 
@@ -155,10 +154,10 @@ def _best_cut(
     histogram: Any,
     length: int,
     stride: int,
-    only: int,
+    cuts: tuple[int, int],
     index: int,
 ) -> tuple[float, int]:
-    """The greatest gain, and the last bin on the left of the first cut that has it."""
+    """The greatest gain in the range `cuts`, and the first cut with it: its last left bin."""
     here, left = work.state[0], work.left
     direction = spread(float(rules.directions[index]))
     best, best_cut = spread(NO_GAIN), lane_numbers()
@@ -171,9 +170,9 @@ def _best_cut(
             gain = score_cuts(targets, rules, work, here, direction)
         else:
             gain = score_median_cuts(rules, work, medians, here, first, direction)
-        cuts = lane_numbers() + first
-        better = (gain > best) & ((cuts == only) | (only == _ANY_CUT))
-        best, best_cut = where(better, gain, best), where(better, cuts, best_cut)
+        cut = lane_numbers() + first
+        better = (gain > best) & (cut >= cuts[0]) & (cut <= cuts[1])
+        best, best_cut = where(better, gain, best), where(better, cut, best_cut)
     top = lane_max(best)
     return top, lane_min(where(best == top, best_cut, length))
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from sapwood._trees.estimators import Tree
 from sapwood._trees.view import LEAF, TreeView
@@ -109,7 +109,7 @@ def export_graphviz(
     # A split that is no comparison poses as a column of its own, named after its condition.
     shown = SimpleNamespace(**vars(tree))
     shown.feature, shown.threshold = tree.feature.copy(), tree.threshold.copy()
-    for node in np.flatnonzero(~(tree.threshold < np.inf)):
+    for node in np.flatnonzero(~(tree.threshold < np.inf)).tolist():
         name, blank = names[tree.feature[node]], [""] * tree.n_features
         names.append(name + escape(_conditions(decision_tree, tree, node, blank, 0)[0]))
         shown.feature[node], shown.threshold[node] = len(names) - 1, np.nan
@@ -129,18 +129,13 @@ def export_graphviz(
     return source if out_file is None else None
 
 
-class _StandIn(Tree):
+class _StandIn(BaseEstimator):
     """What scikit-learn's exporter reads of a fitted tree."""
 
-    tree_: Any = None
+    fit = None
 
     def __init__(self, nodes: SimpleNamespace, criterion: str, n_names: int) -> None:
-        self.tree_, self.criterion, self.n_features_in_, self._trees = (
-            nodes,
-            criterion,
-            n_names,
-            None,
-        )
+        self.tree_, self.criterion, self.n_features_in_ = nodes, criterion, n_names
 
 
 def _view(model: Any) -> TreeView:

@@ -74,7 +74,7 @@ class Forest(TreeModel):
     n_jobs: int | None = None
     verbose: int = 0
 
-    _member: ClassVar[type[Tree]]
+    _member: ClassVar[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees.
@@ -90,7 +90,8 @@ class Forest(TreeModel):
         """
         self._check_parameters()
         with whole_or_unchanged(self):
-            kept = [self._trees] if self.warm_start and hasattr(self, "_trees") else []
+            kept = [self._fitted_trees()] if self.warm_start and hasattr(self, "_trees") else []
+            self._seeds: list[int]
             old_seeds, old_targets = (self._seeds, self._target_layout()) if kept else ([], None)
             seeds = self._new_seeds(len(old_seeds))
             X = read_features(self, X) if kept else learn_features(self, X)
@@ -103,7 +104,7 @@ class Forest(TreeModel):
                 self._seeds = [*old_seeds, *seeds]
                 self._trees = PackedTrees.join(kept + self._grow(training, seeds, threads))
             for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             if self.oob_score:
                 self._score_out_of_bag(X, training)
         return self

@@ -109,7 +109,7 @@ class PackedTrees:
             self.tree(index)._check_links()
 
     def _check_shapes(self) -> None:
-        layouts = [
+        layouts: list[tuple[Array, int, Sequence[object]]] = [
             (self.starts, 2, [np.int64]),
             (self.splits, 1, [SPLIT]),
             (self.values, 2, [np.float64]),

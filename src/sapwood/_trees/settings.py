@@ -104,7 +104,7 @@ def _directions(estimator: Any, n_columns: int) -> Array:
         raise ValueError(
             "Monotonicity constraints are not supported with multiclass classification"
         )
-    for column in np.flatnonzero(directions * estimator._schema.level_counts()):
+    for column in np.flatnonzero(directions * estimator._schema.level_counts()).tolist():
         raise ValueError(
             f"monotonic_cst constrains {column_name(estimator, column)}, but its categories have "
             "no order. Encode it as numbers first."
