@@ -1,0 +1,36 @@
+"""The only classes that a model file may name.
+
+A file holds a bare class name and never a module, so classes can move, and a file cannot choose
+what is imported. Modules are imported on first use, which also lets this table name classes from
+the layers above.
+"""
+
+from importlib import import_module
+
+_CLASSES = {
+    "_auto.model": ["TableModel"],
+    "_data.encoders": ["Encoder"],
+    "_data.schema": ["Column", "Schema"],
+    "_storage.state": ["LeftOut"],
+    "_table.columns": ["TableColumn"],
+    "_trees.bootstrap": ["Bootstrap"],
+    "_trees.estimators": [
+        "DecisionTreeClassifier",
+        "DecisionTreeRegressor",
+        "ExtraTreeClassifier",
+        "ExtraTreeRegressor",
+    ],
+    "_trees.forests": [
+        "ExtraTreesClassifier",
+        "ExtraTreesRegressor",
+        "RandomForestClassifier",
+        "RandomForestRegressor",
+    ],
+    "_trees.packed": ["PackedTrees"],
+    "linear_model": ["LinearRegression", "Ridge", "RidgeCV"],
+}
+_HOMES = {name: module for module, names in _CLASSES.items() for name in names}
+
+
+def find_class(name: str) -> type | None:
+    return getattr(import_module(f"sapwood.{_HOMES[name]}"), name) if name in _HOMES else None
