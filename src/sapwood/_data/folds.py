@@ -1,0 +1,41 @@
+"""Shuffled folds, as arrays of row numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood._core.arrays import Integers
+from sapwood._core.keys import generator
+
+_SHUFFLE = 1
+
+
+class Fold(NamedTuple):
+    train: Integers
+    test: Integers
+
+
+def make_folds(
+    groups: Integers, n_folds: int, seed: int, classes: Integers | None = None
+) -> list[Fold]:
+    """Deal rows into folds, so that each row is held out once.
+
+    `groups` has a label for each row, and rows with the same label share a fold; `arange` leaves
+    every row free. Each of the `classes` is spread as evenly as its groups allow, however rare.
+    """
+    _, first, group_of_row, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(sizes) < n_folds:
+        raise ValueError(f"Cannot make {n_folds} folds from {len(sizes)} different rows.")
+    shuffled = generator(seed, _SHUFFLE).permutation(len(sizes))
+    strata = np.zeros(len(sizes)) if classes is None else classes[first]
+    # Like cards from a deck sorted by class and size: every fold gets its share of each.
+    deck = np.lexsort((shuffled, sizes, strata))
+    fold_of_group = np.empty(len(sizes), np.int64)
+    fold_of_group[deck] = np.arange(len(sizes)) % n_folds
+    fold_of_row = fold_of_group[group_of_row]
+    return [
+        Fold(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
+        for fold in range(n_folds)
+    ]
