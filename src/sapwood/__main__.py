@@ -1,0 +1,5 @@
+"""`python -m sapwood`."""
+
+from sapwood._cli.main import main
+
+raise SystemExit(main())

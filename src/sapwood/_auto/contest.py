@@ -1,0 +1,145 @@
+"""Every candidate on the same folds, and what comes of it."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sapwood._auto.estimate import Estimate, choose_smoothing, judge
+from sapwood._auto.findings import Finding
+from sapwood._auto.model import TableModel
+from sapwood._auto.portfolio import Candidate, candidates
+from sapwood._auto.problem import Problem
+from sapwood._auto.progress import progress_bar
+from sapwood._core.arrays import Floats
+from sapwood._core.executor import Executor
+from sapwood._data.folds import Fold, make_folds
+
+_log = logging.getLogger("sapwood")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `sapwood.compare` found.
+
+    Attributes
+    ----------
+    task : {"regression", "classification"}
+    n_rows : int
+        The rows that had a target.
+    estimate : Estimate
+        The score to expect of `model` on unseen rows. It is the one to quote: the leaderboard's
+        best score is flattered by having been picked as the best.
+    leaderboard : polars.DataFrame
+        `model`, `metric`, `score` and `fit_seconds`, best first.
+    findings : list of Finding
+        What was dropped, repaired or suspected.
+    model : TableModel
+        The chosen model, fitted to all rows.
+    models : dict of str to TableModel
+        Every model of the leaderboard by name, fitted to all rows.
+    """
+
+    task: str
+    n_rows: int
+    estimate: Estimate
+    leaderboard: pl.DataFrame
+    findings: list[Finding]
+    model: TableModel
+    models: dict[str, TableModel]
+
+
+class _Entry(NamedTuple):
+    model: TableModel
+    held_out: Floats
+    """Each row's prediction by the fit that did not see it."""
+    fit_seconds: float
+
+
+class _Fit(NamedTuple):
+    model: TableModel | None
+    held_out: Floats
+    seconds: float
+
+
+def run_contest(problem: Problem, n_folds: int, n_jobs: int | None, seed: int) -> Comparison:
+    target, metric = problem.target, problem.metric
+    strata = None if target.classes is None else target.values
+    folds = make_folds(problem.groups, n_folds, seed, strata)
+    entries = _enter_all(candidates(target.task, seed), problem, folds, Executor(n_jobs))
+    if target.classes is not None:
+        priors = entries[0].held_out
+        entries[1:] = [_smoothed(entry, problem, priors, folds) for entry in entries[1:]]
+    held_out = [entry.held_out for entry in entries]
+    best, estimate = judge(metric, target.values, held_out, folds, problem.groups, seed)
+
+    leaderboard = pl.DataFrame(
+        {
+            "model": [entry.model.name for entry in entries],
+            "metric": metric.name,
+            "score": [metric.score(target.values, predicted) for predicted in held_out],
+            "fit_seconds": [round(entry.fit_seconds, 4) for entry in entries],
+        }
+    ).sort("score", descending=metric.higher_is_better, maintain_order=True)
+    by_name = {entry.model.name: entry.model for entry in entries}
+    models = {name: by_name[name] for name in leaderboard["model"]}
+    model, findings = entries[best].model, list(problem.findings)
+    if not estimate.beats_baseline:
+        message = f"No model is clearly better than the baseline at predicting {target.name!r}."
+        findings.insert(0, Finding("no_signal", None, message))
+    if model.name != leaderboard["model"][0]:
+        message = f"Chose {model.name} by log loss, which is steadier than {metric.name}."
+        findings.append(Finding("choice", None, message))
+    return Comparison(target.task, len(target.rows), estimate, leaderboard, findings, model, models)
+
+
+def _enter_all(
+    portfolio: list[Candidate], problem: Problem, folds: list[Fold], executor: Executor
+) -> list[_Entry]:
+    entries = []
+    with progress_bar() as bar:
+        task = bar.add_task("", total=len(portfolio) * (len(folds) + 1))
+        for candidate in portfolio:
+            bar.update(task, description=candidate.name)
+            entries.append(
+                _enter(candidate, problem, folds, executor, lambda *_: bar.advance(task))
+            )
+            _log.info("Scored %s (%d of %d)", candidate.name, len(entries), len(portfolio))
+    return entries
+
+
+def _enter(
+    candidate: Candidate,
+    problem: Problem,
+    folds: list[Fold],
+    executor: Executor,
+    on_done: Callable[[Any, Any], None],
+) -> _Entry:
+    """One fit for each fold, and one to all rows, which is the model that is kept."""
+    rows = np.arange(len(problem.features))
+    units = [(candidate, fold) for fold in (*folds, Fold(rows, rows[:0]))]
+    *fits, final = executor.map(_fit, problem, units, on_done)
+    held_out = np.empty((len(rows), *final.held_out.shape[1:]))
+    for fold, fit in zip(folds, fits, strict=True):
+        held_out[fold.test] = fit.held_out
+    assert final.model is not None
+    return _Entry(final.model, held_out, final.seconds)
+
+
+def _fit(problem: Problem, unit: tuple[Candidate, Fold]) -> _Fit:
+    candidate, fold = unit
+    start = time.perf_counter()
+    model = candidate.fit(problem, fold.train)
+    seconds = time.perf_counter() - start
+    # A fold's forest is large, and has served its purpose once it has answered.
+    kept = None if len(fold.test) else model
+    return _Fit(kept, model.answer(problem.features[fold.test]), seconds)
+
+
+def _smoothed(entry: _Entry, problem: Problem, priors: Floats, folds: list[Fold]) -> _Entry:
+    smoothing, held_out = choose_smoothing(problem.target.values, entry.held_out, priors, folds)
+    return entry._replace(model=replace(entry.model, smoothing=smoothing), held_out=held_out)

@@ -1,0 +1,26 @@
+"""What `compare` dropped, repaired or suspected."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that the user should know about the table or the result.
+
+    Attributes
+    ----------
+    kind : str
+        A fixed word for programs to match, such as "identifier" or "missing_target".
+    column : str or None
+        The column concerned, if there is one.
+    message : str
+        The finding as a sentence.
+    """
+
+    kind: str
+    column: str | None
+    message: str
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

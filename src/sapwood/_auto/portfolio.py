@@ -1,0 +1,76 @@
+"""The models that `compare` tries, and how one of them is fitted to some rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from sapwood._auto.metrics import Task
+from sapwood._auto.model import TableModel, estimator_inputs
+from sapwood._auto.problem import Problem
+from sapwood._core.arrays import Integers
+from sapwood._data.encoders import Encoder
+from sapwood._linear.least_squares import LinearRegression
+from sapwood._linear.ridge_cv import RidgeCV
+from sapwood._trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from sapwood._trees.forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+
+_RIDGE_PENALTIES = np.logspace(-2, 5, 15)
+_TREE_LEAF_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    estimator: Any = None
+    needs_encoder: bool = False
+
+    def fit(self, problem: Problem, rows: Integers) -> TableModel:
+        """A model that has learnt from these rows and no others."""
+        target = problem.target
+        truth = target.values[rows]
+        if target.classes is None:
+            prior = np.array(truth.mean())
+        else:
+            counts = np.bincount(truth, minlength=len(target.classes)) + 0.5
+            prior = counts / counts.sum()
+        estimator, encoder = None, None
+        if self.estimator is not None:
+            features = problem.features[rows]
+            if self.needs_encoder:
+                level_counts = np.array([len(column.levels) for column in problem.columns])
+                encoder = Encoder.learn(features, level_counts)
+            inputs = estimator_inputs(features, problem.columns, encoder)
+            estimator = clone(self.estimator).fit(inputs, truth)
+        return TableModel(
+            self.name, target.name, problem.columns, target.classes, prior, estimator, encoder
+        )
+
+
+def candidates(task: Task, seed: int) -> list[Candidate]:
+    """The baseline, then the rest from the simplest up, which is how ties are settled."""
+    if task == "regression":
+        return [
+            Candidate("baseline"),
+            Candidate("linear regression", LinearRegression(), needs_encoder=True),
+            Candidate("ridge", RidgeCV(alphas=_RIDGE_PENALTIES), needs_encoder=True),
+            *_trees(DecisionTreeRegressor, RandomForestRegressor, ExtraTreesRegressor, seed),
+        ]
+    return [
+        Candidate("baseline"),
+        *_trees(DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier, seed),
+    ]
+
+
+def _trees(tree: type, forest: type, extra_trees: type, seed: int) -> list[Candidate]:
+    return [
+        Candidate("decision tree", tree(min_samples_leaf=_TREE_LEAF_ROWS, random_state=seed)),
+        Candidate("random forest", forest(random_state=seed)),
+        Candidate("extra trees", extra_trees(random_state=seed)),
+    ]

@@ -1,0 +1,118 @@
+"""The target column: which rows have one, what the task is, and what the classes are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sapwood._auto.findings import Finding, counted
+from sapwood._auto.metrics import Task
+from sapwood._auto.screening import refuse_misread, suspect_misread
+from sapwood._core.arrays import Array, Floats, Integers
+from sapwood._data.frames import Label, is_frame
+from sapwood._table.columns import TableColumn, as_text
+from sapwood._table.sources import listing
+
+FEWEST_ROWS = 10
+MOST_CLASSES = 1000
+# A target of whole numbers is taken for classes if it has so few values, each so often on average.
+_MOST_NUMBERED_CLASSES, _ROWS_PER_NUMBERED_CLASS = 10, 5
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    rows: Integers
+    """The rows of the table that have a target."""
+    values: Array
+    """For each of `rows`, a number or a place in `classes`."""
+    classes: Array | None
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
+
+
+def read_target(
+    cells: pl.Series, source: Any, task: Task | None, n_folds: int, findings: list[Finding]
+) -> Target:
+    """`source` is what the user gave, a path or a frame, from which the labels take their type."""
+    name, column = cells.name, TableColumn.learn(cells)
+    values = column.read(cells)
+    rows = np.flatnonzero(~np.isnan(values))
+    if len(rows) < (needed := max(FEWEST_ROWS, 2 * n_folds)):
+        raise ValueError(
+            f"Too few rows: {len(rows)} have a value for {name!r}, and {n_folds} folds "
+            f"need at least {needed}."
+        )
+    if absent := len(cells) - len(rows):
+        spellings = as_text(cells.filter(np.isnan(values))).drop_nulls().unique().sort().to_list()
+        written = f" (written {listing(spellings)})" if spellings else ""
+        message = f"Dropped {counted(absent, 'row')} with no value for {name!r}{written}."
+        findings.append(Finding("missing_target", name, message))
+    distinct, first, codes = np.unique(values[rows], return_index=True, return_inverse=True)
+    _refuse_unusable(column, cells, distinct, task)
+    if (task or _guess_task(column, distinct, len(rows), findings)) == "regression":
+        return Target(name, rows, values[rows], None)
+
+    if len(distinct) > min(MOST_CLASSES, len(rows) // 2):
+        raise ValueError(
+            f"The target {name!r} has {len(distinct):,} different values in {len(rows):,} rows, "
+            f"too many for classes: the limit is half the rows, and at most {MOST_CLASSES:,}."
+        )
+    findings += suspect_misread(column, cells)
+    classes = _labels(cells, rows[first], source)
+    if rare := classes[np.bincount(codes) < n_folds].tolist():
+        message = f"Some folds cannot test a class of under {n_folds} rows: {listing(rare)}."
+        findings.append(Finding("rare_class", name, message))
+    return Target(name, rows, codes, classes)
+
+
+def _refuse_unusable(
+    column: TableColumn, cells: pl.Series, distinct: Floats, task: Task | None
+) -> None:
+    name = column.name
+    if len(distinct) == 1:
+        raise ValueError(f"The target {name!r} has only one value, so there is nothing to predict.")
+    if column.kind == "date":
+        raise ValueError(f"The target {name!r} holds dates. Turn them into numbers, such as days.")
+    if np.isinf(distinct).any():
+        raise ValueError(f"The target {name!r} holds an infinite value.")
+    if task == "regression" and column.kind == "category":
+        TableColumn(name, "number").read(cells)  # names the first cell that is not a number
+        raise ValueError(f"The target {name!r} holds codes, and regression needs numbers.")
+    if task != "classification":
+        refuse_misread(column, cells, "or pass --task classification")
+
+
+def _guess_task(
+    column: TableColumn, distinct: Floats, n_rows: int, findings: list[Finding]
+) -> Task:
+    if column.kind == "category" or len(distinct) == 2:
+        return "classification"
+    most = min(_MOST_NUMBERED_CLASSES, n_rows // _ROWS_PER_NUMBERED_CLASS)
+    if len(distinct) > most or (distinct % 1).any():
+        return "regression"
+    message = (
+        f"Took the {len(distinct)} whole numbers of {column.name!r} for classes. "
+        "If they are amounts, pass --task regression."
+    )
+    findings.append(Finding("task", column.name, message))
+    return "classification"
+
+
+def _labels(cells: pl.Series, rows: Integers, source: Any) -> Array:
+    """The labels in these rows, as the user has them."""
+    if hasattr(source, "iloc"):
+        position = list(map(str, source.columns)).index(cells.name)
+        labels = source.iloc[rows, position].tolist()
+    elif is_frame(source) or cells.dtype != pl.String:
+        labels = cells.gather(rows).to_list()
+    else:
+        text = as_text(cells.gather(rows))
+        whole = text.cast(pl.Int64, strict=False)
+        # A file's labels become integers only if they would be written back unchanged.
+        labels = (whole if whole.cast(pl.String).equals(text) else text).to_list()
+    labels = [label if isinstance(label, Label) else str(label) for label in labels]
+    return np.array(labels, object if any(isinstance(x, str) for x in labels) else None)
