@@ -19,7 +19,9 @@ def loss(criterion, y, w):
     for column in y.T:
         if criterion in CLASS_CRITERIA:
             shares = np.bincount(column, w) / w.sum()
-            terms = shares * (1 - shares) if criterion == "gini" else -xlogy(shares, shares) / np.log(2)
+            terms = (
+                shares * (1 - shares) if criterion == "gini" else -xlogy(shares, shares) / np.log(2)
+            )
             total += w.sum() * terms.sum()
         elif criterion == "absolute_error":
             total += min(w @ abs(column - centre) for centre in np.unique(column))
@@ -106,7 +108,11 @@ def make_target(rng, criterion, signal, outputs, classes=3):
 
 
 def make_weights(rng, kind, n):
-    return {"unit": np.ones(n), "whole": rng.integers(4, size=n) * 1.0, "real": rng.lognormal(size=n)}[kind]
+    return {
+        "unit": np.ones(n),
+        "whole": rng.integers(4, size=n) * 1.0,
+        "real": rng.lognormal(size=n),
+    }[kind]
 
 
 def tree_for(criterion, **settings):
@@ -129,7 +135,10 @@ def test_each_split_is_the_best(criterion, weighting, n, outputs, settings):
     rng = np.random.default_rng([n, len(criterion), len(weighting)])
     X = awkward_columns(rng, n)
     signal = np.nan_to_num(X, nan=1, posinf=1, neginf=-1)[:, :8] @ rng.normal(size=8) / 3
-    y, w = make_target(rng, criterion, signal - signal.mean(), outputs), make_weights(rng, weighting, n)
+    y, w = (
+        make_target(rng, criterion, signal - signal.mean(), outputs),
+        make_weights(rng, weighting, n),
+    )
     model = tree_for(criterion, **settings).fit(X, y, w)
     assert model.get_n_leaves() > 2
     check_every_node(model, X, y, w, lambda rows: (c for x in X[rows].T for c in numeric_cuts(x)))
@@ -154,13 +163,24 @@ def test_ranks_far_apart(criterion):
 def test_each_subset_is_the_best(criterion, weighting):
     rng, n = np.random.default_rng([len(criterion), len(weighting)]), 200
     codes = np.column_stack(
-        [rng.integers(7, size=n), rng.integers(-1, 4, size=n), rng.integers(6, size=n) * (rng.random(n) < 0.2)]
+        [
+            rng.integers(7, size=n),
+            rng.integers(-1, 4, size=n),
+            rng.integers(6, size=n) * (rng.random(n) < 0.2),
+        ]
     )
-    X = pd.DataFrame({f"c{j}": [f"level {c}" if c >= 0 else None for c in x] for j, x in enumerate(codes.T)})
+    X = pd.DataFrame(
+        {f"c{j}": [f"level {c}" if c >= 0 else None for c in x] for j, x in enumerate(codes.T)}
+    )
     signal = rng.normal(size=(3, 7))[np.arange(3), codes].sum(axis=1)
-    y, w = make_target(rng, criterion, signal - signal.mean(), 1, classes=2), make_weights(rng, weighting, n)
+    y, w = (
+        make_target(rng, criterion, signal - signal.mean(), 1, classes=2),
+        make_weights(rng, weighting, n),
+    )
     model = tree_for(criterion).fit(X, y, w)
-    check_every_node(model, X, y, w, lambda rows: (c for x in codes[rows].T for c in subset_cuts(x)))
+    check_every_node(
+        model, X, y, w, lambda rows: (c for x in codes[rows].T for c in subset_cuts(x))
+    )
 
 
 @pytest.mark.parametrize("criterion", NUMBER_CRITERIA + CLASS_CRITERIA)
@@ -174,9 +194,11 @@ def test_rows_without_weight_change_nothing(criterion, splitter):
     extra[0] = np.nan
     settings = {"splitter": splitter, "max_features": 4}
     alone = tree_for(criterion, **settings).fit(X, y, w).tree_
-    padded = tree_for(criterion, **settings).fit(
-        np.vstack([extra, X]), np.r_[rng.choice(y, 3000), y], np.r_[np.zeros(3000), w]
-    ).tree_
+    padded = (
+        tree_for(criterion, **settings)
+        .fit(np.vstack([extra, X]), np.r_[rng.choice(y, 3000), y], np.r_[np.zeros(3000), w])
+        .tree_
+    )
     for name in ("feature", "threshold", "missing_go_to_left", "value", "impurity"):
         np.testing.assert_array_equal(getattr(padded, name), getattr(alone, name))
 
@@ -187,7 +209,10 @@ def test_a_random_cut_is_scored_rightly(criterion):
     rng = np.random.default_rng(3)
     X = (rng.random((600, 6)) < np.linspace(0.05, 0.6, 6)).astype(float)
     X[rng.random(600) < 0.2, 4] = np.nan
-    y, w = make_target(rng, criterion, np.nan_to_num(X) @ rng.normal(size=6), 1), rng.lognormal(size=600)
+    y, w = (
+        make_target(rng, criterion, np.nan_to_num(X) @ rng.normal(size=6), 1),
+        rng.lognormal(size=600),
+    )
     model = tree_for(criterion, splitter="random").fit(X, y, w)
     check_every_node(model, X, y, w, lambda rows: (c for x in X[rows].T for c in numeric_cuts(x)))
 
@@ -205,7 +230,9 @@ def test_random_cuts_are_uniform_between_the_ends(n):
 
 
 def test_neighbouring_floats_are_told_apart():
-    X = np.array([1.0, np.nextafter(1, 2), np.nextafter(np.nextafter(1, 2), 2), 5e-324, 0, 1.7e308, -1.7e308])
+    X = np.array(
+        [1.0, np.nextafter(1, 2), np.nextafter(np.nextafter(1, 2), 2), 5e-324, 0, 1.7e308, -1.7e308]
+    )
     for splitter in ("best", "random"):
         model = DecisionTreeRegressor(splitter=splitter).fit(X[:, None], np.arange(7))
         np.testing.assert_array_equal(model.predict(X[:, None]), np.arange(7))

@@ -20,11 +20,31 @@ def count_ones(typing_context: Any, word: Any) -> Any:
 
 
 @intrinsic
+def high_product(typing_context: Any, first: Any, second: Any) -> Any:
+    """The upper 64 bits of the product of two words, taken as unsigned."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(word, wide) for word in args))
+        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
 def float_bits(typing_context: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], ir.IntType(64))
 
     return types.int64(types.float64), emit
+
+
+@intrinsic
+def bits_float(typing_context: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.DoubleType())
+
+    return types.float64(types.int64), emit
 
 
 @intrinsic

@@ -170,3 +170,19 @@ def is_raised(typing_context: Any, flag: Any) -> Any:
         return builder.icmp_signed("!=", value, value.type(0))
 
     return types.boolean(flag), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, span: Any, index: Any) -> Any:
+    """Start loading the cache line of `span[index]`, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word, at = ir.IntType(32), address(context, builder, signature.args, args)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_close, as_data = word(0), word(3), word(1)
+        builder.call(
+            function, [builder.bitcast(at, kind.args[0]), for_reading, keep_close, as_data]
+        )
+
+    return types.none(span, index), emit

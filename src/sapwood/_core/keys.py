@@ -11,6 +11,7 @@ import numpy as np
 from numba import int64, uint64
 from sklearn.utils import check_random_state
 
+from sapwood._core.bits import high_product
 from sapwood._core.compile import inline
 
 SEED_LIMIT = 2**32
@@ -50,5 +51,5 @@ def fraction(key: int) -> float:
 
 @inline
 def below(key: int, limit: int) -> int:
-    """A uniform integer in [0, limit)."""
-    return int64(fraction(key) * limit)
+    """An integer in [0, limit): `fraction(key) * limit`, rounded down."""
+    return high_product(key << 11, limit)

@@ -12,17 +12,27 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from sapwood._core.arrays import Array
 from sapwood._core.borrowing import address
 from sapwood._core.compile import inline
 
 Lanes: TypeAlias = Any
 
 LANES = 8
+_CACHE_LINE = 64
+
+
+def aligned(size: int, dtype: Any = np.float64) -> Array:
+    """Zeros that begin on a cache line. Lanes that straddle two take twice as long to move."""
+    itemsize = np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE // itemsize, dtype)
+    return memory[-memory.ctypes.data % _CACHE_LINE // itemsize :][:size]
 
 
 class _LanesType(types.Type):
@@ -118,6 +128,7 @@ for _name, _emit in {
     "truediv": _instruction("fdiv", "sdiv"),
     "and": _instruction("and_", "and_"),
     "or": _instruction("or_", "or_"),
+    "lshift": _instruction("shl", "shl"),
     "rshift": _instruction("ashr", "ashr"),
 }.items():
     _define(getattr(operator, f"__{_name}__"), _emit)
@@ -162,6 +173,16 @@ def store(typing_context: Any, span: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def store_where(typing_context: Any, span: Any, index: Any, lanes: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at, alignment = _place(context, builder, signature, args)
+        kept = builder.load(at, align=alignment)
+        builder.store(builder.select(args[3], args[2], kept), at, alignment)
+
+    return types.none(span, index, lanes, mask), emit
+
+
+@intrinsic
 def spread(typing_context: Any, number: Any) -> Any:
     """The number in every lane."""
     lanes = _LanesType(types.unliteral(number))
@@ -202,6 +223,23 @@ def pick(typing_context: Any, lanes: Any, lane: Any) -> Any:
         return builder.extract_element(*args)
 
     return lanes.dtype(lanes, types.int64), emit
+
+
+@intrinsic
+def compress(typing_context: Any, lanes: Any, bits: Any) -> Any:
+    """The int32 lanes whose bit is set in `bits`, moved to the front. The rest are arbitrary."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0].type
+        mask = builder.bitcast(
+            builder.trunc(args[1], ir.IntType(LANES)), context.get_value_type(_MASK)
+        )
+        kind = ir.FunctionType(vector, [vector, mask.type, vector])
+        name = f"llvm.experimental.vector.compress.v{LANES}i32"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [args[0], mask, ir.Constant(vector, ir.Undefined)])
+
+    return lanes(lanes, types.int64), emit
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

@@ -24,18 +24,26 @@ from sapwood._core.lanes import (
 )
 from sapwood._data.ranks import Ranks
 from sapwood._trees.categories import count_orders, order_levels, record_subset
-from sapwood._trees.gains import midpoint, note_constant, random_threshold, score_cuts, take_lead
+from sapwood._trees.gains import (
+    cut_key,
+    midpoint,
+    note_constant,
+    random_threshold,
+    score_cuts,
+    take_lead,
+)
 from sapwood._trees.histograms import (
     bin_by_rank,
     bin_by_side,
     gather_all,
     gather_rare,
+    is_worth_listing,
     rank_range,
     tally_all,
     tally_rare,
 )
 from sapwood._trees.medians import measure_cuts, score_median_cuts
-from sapwood._trees.workspace import NO_GAIN, UNDECIDED, Medians, Rules, Targets, Workspace
+from sapwood._trees.workspace import NO_GAIN, UNDECIDED, WINDOW, Medians, Rules, Targets, Workspace
 
 
 @step
@@ -48,12 +56,11 @@ def search_column(
     node: Any,
     index: int,
     turn: int,
-    key: int,
 ) -> None:
-    """Try the column `index`, and put a new best split in `node`. `key` is for a random cut."""
+    """Try the column `index`, and put a new best split in `node`."""
     here, column = work.state[0], ranks.columns[index]
-    found = here.count
-    if medians is None and _is_mostly_common(ranks, rules, here, column):
+    found, rare_only = here.count, medians is None and _is_mostly_common(ranks, rules, here, column)
+    if rare_only:
         found = gather_rare(ranks, work, here, column)
     else:
         gather_all(ranks, work, here, column)
@@ -63,7 +70,7 @@ def search_column(
         note_constant(work, here, index)
         return
 
-    threshold = 0.0
+    threshold, key = 0.0, cut_key(here, turn)
     drawn_threshold = rules.random_cuts and not column.is_category and low < high
     if drawn_threshold:
         threshold, last_left = _draw_threshold(ranks, column, low, high, key)
@@ -74,7 +81,7 @@ def search_column(
     stride, histogram = (n_bins + LANES - 1) & -LANES, work.histogram
     for cell in range(0, here.n_tallies * stride, LANES):
         store(histogram, cell, 0.0)
-    if found < here.count:
+    if rare_only:
         tally_rare(targets, work, here, found, stride)
     else:
         tally_all(work, here, n_bins, stride)
@@ -115,7 +122,7 @@ def search_column(
 @inline
 def _is_mostly_common(ranks: Ranks, rules: Rules, here: Any, column: Any) -> bool:
     """Whether leaving out the commonest level saves time."""
-    if column.listed and 2 * column.rare < here.count:
+    if is_worth_listing(column, here.count):
         return True
     return not rules.random_cuts and column.levels > 4 and 2 * column.rare < ranks.n_rows
 
@@ -161,18 +168,23 @@ def _best_cut(
     here, left = work.state[0], work.left
     direction = spread(float(rules.directions[index]))
     best, best_cut = spread(NO_GAIN), lane_numbers()
-    for first in range(0, length - 1, LANES):
+    for start in range(0, length - 1, WINDOW):
+        size = min(WINDOW, length - 1 - start)
         for tally in range(here.n_tallies):
-            before = left[tally * LANES + LANES - 1] if first else 0.0
-            sums = running_sum(load(histogram, tally * stride + first))
-            store(left, tally * LANES, sums + before)
-        if medians is None:
-            gain = score_cuts(targets, rules, work, here, direction)
-        else:
-            gain = score_median_cuts(rules, work, medians, here, first, direction)
-        cut = lane_numbers() + first
-        better = (gain > best) & (cut >= cuts[0]) & (cut <= cuts[1])
-        best, best_cut = where(better, gain, best), where(better, cut, best_cut)
+            own, source = tally * WINDOW, tally * stride + start
+            before = left[own + WINDOW - 1] if start else 0.0
+            for at in range(0, size, LANES):
+                sums = running_sum(load(histogram, source + at))
+                store(left, own + at, sums + before)
+                before += pick(sums, LANES - 1)
+        for at in range(0, size, LANES):
+            if medians is None:
+                gain = score_cuts(targets, rules, work, here, at, direction)
+            else:
+                gain = score_median_cuts(rules, work, medians, here, at, start + at, direction)
+            cut = lane_numbers() + (start + at)
+            gain = where((cut >= cuts[0]) & (cut <= cuts[1]), gain, NO_GAIN)
+            best, best_cut = maximum(gain, best), where(gain > best, cut, best_cut)
     top = lane_max(best)
     return top, lane_min(where(best == top, best_cut, length))
 

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from sapwood._core.compile import inline
-from sapwood._core.lanes import LANES, Lanes, load, log, maximum, minimum, spread, where
-from sapwood._trees.workspace import NO_GAIN, SQUARES, Rules, Targets, Workspace
+from sapwood._core.keys import derive
+from sapwood._core.lanes import Lanes, load, log, maximum, minimum, spread, where
+from sapwood._trees.workspace import NO_GAIN, SQUARES, WINDOW, Rules, Targets, Workspace
 
 _LARGEST = 1.7976931348623157e308
 
@@ -22,11 +23,11 @@ def left_weight(targets: Targets, here: Any, sums: Any, at: int, stride: int) ->
 
 
 @inline
-def allowed(rules: Rules, work: Workspace, here: Any, weight: Lanes) -> Lanes:
-    """Which of the cuts in `work.left` leave enough on both sides."""
+def allowed(rules: Rules, work: Workspace, here: Any, at: int, weight: Lanes) -> Lanes:
+    """Which of eight cuts of `work.left` leave enough on both sides."""
     enough = minimum(weight, here.weight - weight) > here.min_weight
     if rules.min_rows_leaf > 1:
-        count = load(work.left, (here.n_tallies - 1) * LANES)
+        count = load(work.left, at + (here.n_tallies - 1) * WINDOW)
         enough &= minimum(count, here.count - count) >= rules.min_rows_leaf
     return enough
 
@@ -40,26 +41,26 @@ def in_order(here: Any, left: Lanes, right: Lanes, direction: Lanes) -> Lanes:
 
 @inline
 def score_cuts(
-    targets: Targets, rules: Rules, work: Workspace, here: Any, direction: Lanes
+    targets: Targets, rules: Rules, work: Workspace, here: Any, at: int, direction: Lanes
 ) -> Lanes:
-    """The gains of the cuts in `work.left`, in `here.gain_unit`, or `NO_GAIN` if forbidden.
+    """The gains of eight cuts of `work.left`, in `gain_unit`, or `NO_GAIN` if forbidden.
 
     Both formulas give the same bits with the sides swapped, so that such cuts tie.
     """
     sums, tallies = work.left, work.tallies
-    weight_left = left_weight(targets, here, sums, 0, LANES)
+    weight_left = left_weight(targets, here, sums, at, WINDOW)
     weight_right = here.weight - weight_left
-    valid, gain = allowed(rules, work, here, weight_left), spread(0.0)
+    valid, gain = allowed(rules, work, here, at, weight_left), spread(0.0)
     if rules.criterion == SQUARES:
         for index in range(here.n_scored):
-            left = load(sums, index * LANES)
+            left = load(sums, at + index * WINDOW)
             contrast = left * weight_right - (tallies[index].total - left) * weight_left
             gain += contrast * contrast
         gain /= weight_left * weight_right
     else:
         per_left, per_right = here.weight / weight_left, here.weight / weight_right
         for index in range(here.n_scored):
-            left, total = load(sums, index * LANES), tallies[index].total
+            left, total = load(sums, at + index * WINDOW), tallies[index].total
             right, inverse = total - left, 1 / total if total > 0 else 0.0
             gain += left * log(left * per_left * inverse) + right * log(right * per_right * inverse)
             if rules.needs_positive_sums:
@@ -67,7 +68,7 @@ def score_cuts(
         gain = maximum(gain, 0.0)
     if rules.constrained:
         last = here.n_scored - 1
-        left = load(sums, last * LANES)
+        left = load(sums, at + last * WINDOW)
         value_left = here.origin + here.scale * (left / weight_left)
         value_right = here.origin + here.scale * ((tallies[last].total - left) / weight_right)
         valid &= in_order(here, value_left, value_right, direction)
@@ -95,6 +96,17 @@ def midpoint(below: float, above: float) -> float:
     """A threshold in [below, above). If `above` is NaN, every number goes left."""
     middle = below / 2 + above / 2
     return math.inf if above != above else middle if below <= middle < above else below
+
+
+@inline
+def column_key(here: Any, turn: int) -> int:
+    """The key that picks a node's next column. Labels 0 and 1 give its children's keys."""
+    return derive(here.key, 2 + 2 * turn)
+
+
+@inline
+def cut_key(here: Any, turn: int) -> int:
+    return derive(here.key, 3 + 2 * turn)
 
 
 @inline

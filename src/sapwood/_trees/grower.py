@@ -57,10 +57,9 @@ class _Grower:
 
     def __init__(self, plan: Plan) -> None:
         ranks, targets, rules = plan.ranks, plan.targets, plan.rules
-        max_nodes = 2 * min(ranks.n_rows, rules.max_leaves)
-        subset_room = ranks.n_rows * (4 if ranks.columns["is_category"].any() else 1)
-        self._plan = plan
-        self._work = allocate(ranks, targets, max_nodes, subset_room, stop_flag())
+        self._plan, self._is_category = plan, ranks.columns["is_category"].copy()
+        subset_room = ranks.n_rows * (4 if self._is_category.any() else 1)
+        self._work = allocate(ranks, targets, rules, subset_room, stop_flag())
         self._medians = allocate_medians(ranks, targets) if rules.criterion == MEDIANS else None
 
     def grow(self, sample: Sample, seed: int) -> PackedTrees:
@@ -82,7 +81,7 @@ class _Grower:
             nodes,
             values,
             work.subsets[: work.state["n_subsets"][0]],
-            len(plan.ranks.columns),
+            self._is_category,
             share_pure=len(plan.targets.labels) > 0,
             keep_inner=plan.rules.constrained or plan.rules.criterion == MEDIANS,
         )

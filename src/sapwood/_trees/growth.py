@@ -7,19 +7,15 @@ import numpy as np
 
 from sapwood._core.borrowing import borrow, is_raised
 from sapwood._core.compile import inline, kernel, step
-from sapwood._core.keys import below, derive, fraction
-from sapwood._core.lanes import LANES
+from sapwood._core.keys import derive
 from sapwood._core.ordering import pop, push
-from sapwood._data.ranks import Ranks, rank_at
-from sapwood._trees.column_search import search_column
-from sapwood._trees.gains import gain_unit, known_constant
+from sapwood._data.ranks import Ranks
+from sapwood._trees.gains import gain_unit
 from sapwood._trees.medians import open_medians
-from sapwood._trees.packed import goes_right
+from sapwood._trees.node_search import search_node
+from sapwood._trees.partition import partition
 from sapwood._trees.tallies import open_node
-from sapwood._trees.tile_search import search_tile
 from sapwood._trees.workspace import (
-    NO_GAIN,
-    TILE_ROWS,
     UNDECIDED,
     Medians,
     Rules,
@@ -92,7 +88,7 @@ def _grow(
                 _examine(ranks, targets, rules, work, medians, hand)
                 and nodes[index].gain >= min_gain
             ):
-                here.n_subsets += max(nodes[index].rule, 0) >> 1
+                here.n_subsets += max((nodes[index].rule >> 1) - 1, 0)
                 hand.priority = nodes[index].gain
                 if best_first:
                     push(frontier, waiting)
@@ -111,7 +107,7 @@ def _grow(
         waiting -= 1
         parent, parent_key, start, depth = hand.node, hand.key, hand.start, hand.depth + 1
         node, lower, upper = nodes[parent], hand.lower, hand.upper
-        n_left = _partition(ranks, work, node, start)
+        n_left = partition(ranks, work, node, start)
         node.child, nodes[n_nodes].count, nodes[n_nodes + 1].count = (
             n_nodes,
             n_left,
@@ -188,75 +184,6 @@ def _examine(
     if not mixed or node.count < rules.min_rows_split or place.depth >= rules.max_depth:
         return False
     here.key, here.lower, here.upper = place.key, place.lower, place.upper
-    _search(ranks, targets, rules, work, medians, node)
+    search_node(ranks, targets, rules, work, medians, node)
     node.gain = here.gain * gain_unit(rules, here)
     return here.gain >= 0
-
-
-@step
-def _search(
-    ranks: Ranks,
-    targets: Targets,
-    rules: Rules,
-    work: Workspace,
-    medians: Medians | None,
-    node: Any,
-) -> None:
-    """Draw `rules.tries` columns, and more until one of them varies."""
-    here, undrawn, draws = work.state[0], work.undrawn, work.draws
-    count, key, n_columns = here.count, here.key, len(undrawn)
-    here.varied, here.gain, here.turn = False, NO_GAIN, 0
-    here.chance_gain = node.impurity * here.weight / count / gain_unit(rules, here)
-    here.stamped = False
-    # Every cut of two rows is the same cut, so the first column that varies wins the tie.
-    tries = 1 if count == 2 and not rules.constrained else rules.tries
-    # A tile makes a pass for each distinct value, which all its columns share.
-    most_passes = (
-        0 if count > TILE_ROWS else count if rules.random_cuts else 4 + 2 * min(tries, LANES)
-    )
-    turn = n_lanes = 0
-    while turn < n_columns and (turn < tries or not here.varied) and not is_raised(work.stop):
-        draws[turn] = drawn = turn + below(derive(key, 2 + 2 * turn), n_columns - turn)
-        index, undrawn[drawn] = undrawn[drawn], undrawn[turn]
-        if not known_constant(work, here, index):
-            column = ranks.columns[index]
-            cut_key = derive(key, 3 + 2 * turn) if rules.random_cuts else 0
-            plain = (column.missing < 0) & (not column.is_category)
-            sparse = column.listed & (2 * column.rare < count) & (count > 64)
-            if medians is None and plain & (not sparse) & (
-                min(count, column.levels) <= most_passes
-            ):
-                work.tile_columns[n_lanes], work.tile_turns[n_lanes] = index, turn
-                work.tile_fractions[n_lanes] = fraction(cut_key)
-                n_lanes += 1
-            else:
-                search_column(ranks, targets, rules, work, medians, node, index, turn, cut_key)
-        turn += 1
-        if n_lanes == LANES or (n_lanes and turn >= tries):
-            search_tile(ranks, targets, rules, work, node, n_lanes)
-            n_lanes = 0
-    for i in range(turn):
-        undrawn[draws[i]] = draws[i]
-
-
-@step
-def _partition(ranks: Ranks, work: Workspace, node: Any, start: int) -> int:
-    """Move the rows that go left to the front, keeping their order. Returns how many."""
-    rows, spare, cells, values, column = (
-        work.rows,
-        work.keys,
-        ranks.cells,
-        ranks.values,
-        ranks.columns[node.column],
-    )
-    base, shift, mask, first = column.start, column.shift, column.mask, column.first
-    threshold, rule, subsets = node.threshold, max(node.rule, 0), work.subsets
-    n_right = 0
-    for i in range(node.count):
-        rows[start + i - n_right] = spare[n_right] = row = rows[start + i]
-        value = values[first + rank_at(cells, base, shift, mask, row)]
-        n_right += goes_right(value, threshold, rule, subsets, 0)
-    n_left = node.count - n_right
-    for i in range(n_right):
-        rows[start + n_left + i] = spare[i]
-    return n_left

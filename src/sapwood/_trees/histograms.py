@@ -37,20 +37,22 @@ def gather_all(ranks: Ranks, work: Workspace, here: Any, column: Any) -> None:
         keys[i] = rank_at(cells, start, shift, mask, rows[begin + i])
 
 
+@inline
+def is_worth_listing(column: Any, count: int) -> bool:
+    """Whether to go through the column's list of rare rows, and not through the node's rows."""
+    return column.listed & (column.rare < 2 * count)
+
+
 @step
 def gather_rare(ranks: Ranks, work: Workspace, here: Any, column: Any) -> int:
     """Put the rows off the common level in `work.picked`, and their ranks in `work.keys`."""
     cells, rows, keys, picked, begin = ranks.cells, work.rows, work.keys, work.picked, here.start
     start, shift, mask, common = column.start, column.shift, column.mask, column.common
     found = 0
-    if column.listed and column.rare < here.count:
-        rare_rows, position = ranks.rare_rows, work.position
-        if not here.stamped:  # stamps only rise, so other nodes' rows come out negative
-            here.stamped, here.stamp = True, here.stamp + len(position)
-            stamp = here.stamp
-            for i in range(here.count):
-                position[rows[begin + i]] = stamp + i
-        stamp = here.stamp
+    if not here.indexed:
+        _index_rows(work, here)
+    if is_worth_listing(column, here.count):
+        rare_rows, position, stamp = ranks.rare_rows, work.position, here.stamp
         for at in range(column.first_rare, column.first_rare + column.rare):
             place = position[rare_rows[at]] - stamp
             picked[found] = place
@@ -64,6 +66,19 @@ def gather_rare(ranks: Ranks, work: Workspace, here: Any, column: Any) -> int:
             found += rank != common
     keys[found] = common
     return found
+
+
+@inline
+def _index_rows(work: Workspace, here: Any) -> None:
+    """Let a row's number lead to its place in the node, and that to its class's tally."""
+    rows, position, begin = work.rows, work.position, here.start
+    # Stamps only rise, so the rows of other nodes come out negative.
+    here.indexed, here.stamp = True, (stamp := here.stamp + len(position))
+    for i in range(here.count):
+        position[rows[begin + i]] = stamp + i
+    for index in range(here.n_scored):
+        for i in range(work.tallies[index].begin, work.tallies[index].end, LANES):
+            store(work.tally_of, i, index)
 
 
 @inline
@@ -92,32 +107,35 @@ def bin_by_side(work: Workspace, entries: int, last_left: int, high: int) -> Non
 @step
 def bin_by_rank(work: Workspace, entries: int, low: int, span: int, n_tallies: int) -> int:
     """Give each rank a bin, in order; any beyond `low + span` takes the last. Returns how many."""
-    keys, bins, words = work.keys, work.bins, work.words
-    sparse = span * n_tallies > 4 * entries + 64
-    # Ranks far apart are renumbered without sorting: set a bit for each, and count the bits below
-    # it. Where even the bits would be mostly zeros, their words are first renumbered the same way.
-    shift = 6 * sparse
-    while sparse and span >> shift > 2 * entries:
-        shift += 6
+    keys, bins, words, before = work.keys, work.bins, work.words, work.bits_before
+    shift, n_words = 0, (span >> 6) + 1
+    while n_words > 2 * entries:
+        shift, n_words = shift + 6, ((n_words - 1) >> 6) + 1
+    dense = span * n_tallies <= 4 * entries + 64
     for i in range(0, entries, LANES):
-        offsets = minimum(load(keys, i) - low, span)
-        store(bins, i, offsets >> shift)
-    n_bins = (span >> shift) + 1
-    while shift:
-        shift -= 6
-        for word in range(n_bins):
-            words[2 * word] = 0
+        store(bins, i, minimum(load(keys, i) - low, span) >> (0 if dense else shift))
+    if dense:
+        return span + 1
+    # Ranks far apart are renumbered without sorting: set a bit for each, and count the bits below
+    # it. Where even the bits would be mostly zeros, the upper part of the ranks goes first.
+    while True:
+        for word in range(0, n_words, LANES):
+            store(words, word, 0)
         for i in range(entries):
-            words[2 * bins[i]] |= 1 << ((min(keys[i] - low, span) >> shift) & 63)
-        before = 0
-        for word in range(n_bins):
-            words[2 * word + 1] = before
-            before += count_ones(words[2 * word])
+            words[bins[i] >> 6] |= 1 << (bins[i] & 63)
+        n_bins = 0
+        for word in range(n_words):
+            before[word] = n_bins
+            n_bins += count_ones(words[word])
         for i in range(entries):
-            word, lower_bits = bins[i], (1 << ((min(keys[i] - low, span) >> shift) & 63)) - 1
-            bins[i] = words[2 * word + 1] + count_ones(words[2 * word] & lower_bits)
-        n_bins = before
-    return n_bins
+            word, lower_bits = bins[i] >> 6, (1 << (bins[i] & 63)) - 1
+            bins[i] = before[word] + count_ones(words[word] & lower_bits)
+        if not shift:
+            return n_bins
+        shift, n_words = shift - 6, n_bins
+        for i in range(0, entries, LANES):
+            next_bits = minimum(load(keys, i) - low, span) >> shift & 63
+            store(bins, i, load(bins, i) << 6 | next_bits)
 
 
 @step
@@ -158,4 +176,4 @@ def tally_rare(targets: Targets, work: Workspace, here: Any, found: int, stride:
             histogram[own + bins[j]] += amounts[at + picked[j]]
         for cell in range(own, own + stride, LANES):
             sums += load(histogram, cell)
-        histogram[own + bins[found]] += tally.total - lane_sum(sums)
+        histogram[own + bins[min(found, here.count - 1)]] += tally.total - lane_sum(sums)

@@ -8,10 +8,10 @@ from typing import Any
 
 from sapwood._core.bits import power_of_two
 from sapwood._core.compile import inline, step
-from sapwood._core.lanes import LANES, Lanes, load, maximum, where
+from sapwood._core.lanes import Lanes, load, maximum, where
 from sapwood._core.ordering import sort_pairs
 from sapwood._trees.gains import allowed, in_order
-from sapwood._trees.workspace import NO_GAIN, Medians, Rules, Targets, Workspace
+from sapwood._trees.workspace import NO_GAIN, WINDOW, Medians, Rules, Targets, Workspace
 
 
 @step
@@ -107,10 +107,16 @@ def _descend(sums: Any, count: int, half: float, inclusive: bool) -> tuple[int, 
 
 @inline
 def score_median_cuts(
-    rules: Rules, work: Workspace, medians: Medians, here: Any, first: int, direction: Lanes
+    rules: Rules,
+    work: Workspace,
+    medians: Medians,
+    here: Any,
+    at: int,
+    first: int,
+    direction: Lanes,
 ) -> Lanes:
-    """As `score_cuts`, for the eight cuts from `first` on."""
-    valid = allowed(rules, work, here, load(work.left, here.n_scored * LANES))
+    """As `score_cuts`, where the cut at `at` of the window is cut `first` of the column."""
+    valid = allowed(rules, work, here, at, load(work.left, at + here.n_scored * WINDOW))
     if rules.constrained:
         left = here.origin + here.scale * load(medians.left, first)
         right = here.origin + here.scale * load(medians.right, first)

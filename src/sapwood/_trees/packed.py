@@ -12,21 +12,27 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from sapwood._core.arrays import Array, Floats, Integers
+from sapwood._core.bits import float_bits
 from sapwood._core.compile import inline
 
 SPLIT = np.dtype(
     [
-        ("threshold", "<f8"),  # greater values go right; for a category, where its subset starts
+        ("threshold", "<f8"),
         ("column", "<i4"),
-        ("rule", "<i4"),  # 2 x the length of its subset, plus 1 if missing values go right
+        ("rule", "<i4"),  # 2 x its form, plus 1 if missing values go right
         ("left", "<i4"),
         ("right", "<i4"),
     ]
 )
 
-# A subset lists the levels that do not go with the missing values. It is a rising run of words,
-# each with a block number in its upper half and a bit for each of the block's levels in its lower.
-SUBSET_BITS = 32
+# The forms of a split. One of a category lists the levels that do not go with the missing values.
+COMPARISON = 0
+"""Values greater than `threshold` go right."""
+MASK, MASK_BITS = 1, 62
+"""The bits of `threshold` are the list. Leaving out the top two keeps it a finite number."""
+BLOCK_BITS = 32
+"""Any greater form lists form - 1 rising words of `subsets`, from `threshold` on. Each has a block
+number in its upper half, and in its lower half a bit for each level of that block."""
 
 # Columns of `PackedTrees.starts`
 SPLITS, VALUES, SUBSETS = range(3)
@@ -35,24 +41,33 @@ _NARROW = [np.uint8, np.uint16, np.uint32]
 
 
 @inline
-def goes_right(value: float, threshold: float, rule: int, subsets: Integers, offset: int) -> bool:
-    """The meaning of a split. `offset` is where the tree's subsets start."""
-    if rule < 2:
-        return (value > threshold) | ((value != value) & (rule == 1))
+def compares_right(value: float, threshold: float, rule: int) -> int:
+    """1 if a split that is a `COMPARISON` sends `value` right, otherwise 0."""
+    return (value > threshold) | ((value != value) & rule)
+
+
+@inline
+def goes_right(value: float, threshold: float, rule: int, subsets: Integers, offset: int) -> int:
+    """The same for any split. `offset` is where the tree's subsets start."""
+    form = rule >> 1
+    if form <= MASK:  # the two forms alternate at random, so both are worked out
+        code = int(abs(value) if abs(value) < MASK_BITS else MASK_BITS)
+        listed = float_bits(threshold) >> code
+        return ((listed ^ rule) & form) | (compares_right(value, threshold, rule) & ~form)
     code = int(value if 0 <= value < 2.0**31 else -1.0)
-    at, length, block = offset + int(threshold), rule >> 1, code >> 5
+    at, length, block = offset + int(threshold), form - 1, code >> 5
     while length > 1:
         half = length >> 1
-        at += half * (subsets[at + half] >> SUBSET_BITS <= block)
+        at += half * (subsets[at + half] >> BLOCK_BITS <= block)
         length -= half
-    word = subsets[at]
-    listed = (word >> SUBSET_BITS == block) & (word >> (code & SUBSET_BITS - 1))
-    return (listed ^ rule) & 1 == 1
+    listed = (subsets[at] >> BLOCK_BITS == block) & (subsets[at] >> (code & BLOCK_BITS - 1))
+    return (listed ^ rule) & 1
 
 
 @dataclass(frozen=True, eq=False)
 class PackedTrees:
     n_columns: int
+    has_categories: bool
     starts: Integers
     """(trees + 1, 3): where each tree begins in `splits`, `values` and `subsets`."""
     splits: Array
@@ -80,6 +95,7 @@ class PackedTrees:
         nodes = slice(2 * splits.start + index, 2 * splits.stop + index + 1)
         return PackedTrees(
             self.n_columns,
+            self.has_categories,
             ends - ends[0],
             self.splits[splits],
             self.values[values],
@@ -96,11 +112,11 @@ class PackedTrees:
         starts = np.concatenate([np.zeros((1, 3), np.int64), sizes.cumsum(axis=0)])
         arrays = [
             np.concatenate([getattr(part, field.name) for part in parts])
-            for field in fields(cls)[2:]
+            for field in fields(cls)[3:]
         ]
         if len(arrays[-1]) != starts[-1, SPLITS]:  # inner values are kept for all trees or none
             arrays[-1] = arrays[-1][:0]
-        return cls(parts[0].n_columns, starts, *arrays)
+        return cls(parts[0].n_columns, any(part.has_categories for part in parts), starts, *arrays)
 
     def check(self) -> None:
         """Raise `ValueError` unless kernels, which test no index, can safely follow the arrays."""
@@ -123,6 +139,7 @@ class PackedTrees:
             _require(type(array) is np.ndarray and array.flags.c_contiguous, "array layouts")
             _require(array.ndim == ndim and array.dtype in dtypes, "array types")
         _require(type(self.n_columns) is int and self.n_columns > 0, "column count")
+        _require(type(self.has_categories) is bool, "flags")
         ends = [len(self.splits), len(self.values), len(self.subsets)]
         _require(len(self.starts) > 1 and self.starts[-1].tolist() == ends, "tree bounds")
         steps = np.diff(self.starts, axis=0)
@@ -143,9 +160,19 @@ class PackedTrees:
         _require(np.bincount(links[inner], minlength=1).max() <= 1, "links")
         _require(0 <= splits["column"].min() <= splits["column"].max() < self.n_columns, "columns")
         _require(splits["rule"].min() >= 0, "rules")
-        categories = splits[splits["rule"] > 1]
-        first, length = categories["threshold"], categories["rule"] >> 1
+        _require(self.has_categories or splits["rule"].max() >> 1 == COMPARISON, "rules")
+        lists = splits[splits["rule"] >> 1 > MASK]
+        first, length = lists["threshold"], (lists["rule"] >> 1) - 1
         _require(((first >= 0) & (first + length <= len(self.subsets))).all(), "subsets")
+
+    def listed_levels(self, split: int) -> Integers:
+        """The codes that a split of a category lists, in a single tree."""
+        threshold, form = self.splits["threshold"][split], self.splits["rule"][split] >> 1
+        if form == MASK:
+            return np.flatnonzero(threshold.view(np.int64) >> np.arange(MASK_BITS) & 1)
+        words = self.subsets[int(threshold) :][: form - 1]
+        word, bit = np.nonzero(words[:, None] >> np.arange(BLOCK_BITS) & 1)
+        return (words[word] >> BLOCK_BITS) * BLOCK_BITS + bit
 
     def links(self) -> Integers:
         """For each node of a single tree: its split's number, or `~row` of `values` for a leaf."""

@@ -12,7 +12,7 @@ def pack(
     nodes: Array,
     node_values: Floats,
     subsets: Integers,
-    n_columns: int,
+    is_category: Array,
     *,
     share_pure: bool,
     keep_inner: bool,
@@ -26,7 +26,8 @@ def pack(
         inner = nodes["child"] >= 0
         inner_values[nodes["child"][inner] // 2] = node_values[inner]
     return PackedTrees(
-        n_columns,
+        len(is_category),
+        bool(is_category.any()),
         np.array([[0, 0, 0], [n_splits, n_values, len(subsets)]], np.int64),
         splits,
         node_values.take(sources[:n_values], axis=0),

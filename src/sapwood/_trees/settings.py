@@ -43,6 +43,7 @@ def make_rules(estimator: Any, X: Matrix, rows: Integers, *, random_cuts: bool) 
     n_rows, n_columns = len(rows), X.shape[1]
     min_rows_leaf = _count_rows(estimator.min_samples_leaf, n_rows)
     directions = _directions(estimator, n_columns)
+    crowded = _crowded(estimator._schema.level_counts(), X, rows)
     in_bits = estimator.criterion in ("entropy", "log_loss")
     return Rules(
         criterion=_CRITERIA[estimator.criterion],
@@ -58,7 +59,8 @@ def make_rules(estimator: Any, X: Matrix, rows: Integers, *, random_cuts: bool) 
         min_decrease=float(estimator.min_impurity_decrease),
         constrained=bool(directions.any()),
         directions=directions,
-        crowded=_crowded(estimator._schema.level_counts(), X, rows),
+        guarded=bool(crowded.any()),
+        crowded=crowded,
     )
 
 

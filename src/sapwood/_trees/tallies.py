@@ -28,6 +28,9 @@ def open_node(targets: Targets, rules: Rules, work: Workspace, index: int, start
     """Describe a node whose `count` is set. Returns whether its targets differ."""
     here, node = work.state[0], work.nodes[index]
     count = node.count
+    if count == 1:  # half of a full tree's nodes
+        _copy_row(targets, work, index, work.rows[start])
+        return False
     here.start, here.count = start, count
     _gather_weights(work, here)
     node.weight = here.weight
@@ -43,6 +46,18 @@ def open_node(targets: Targets, rules: Rules, work: Workspace, index: int, start
         _add_tally(work, here, 0, count)
     node.impurity = impurity * rules.impurity_unit
     return mixed
+
+
+@inline
+def _copy_row(targets: Targets, work: Workspace, index: int, row: int) -> None:
+    node, width = work.nodes[index], targets.width
+    node.weight, node.impurity = work.row_weights[row], 0.0
+    for column in range(width):
+        work.node_values[index * width + column] = (
+            targets.labels[row] == column
+            if len(targets.labels)
+            else targets.values[row * width + column]
+        )
 
 
 @inline
@@ -68,7 +83,7 @@ def _gather_weights(work: Workspace, here: Any) -> None:
     for i in range(count):
         amounts[at + i] = weight = row_weights[rows[start + i]]
         total += weight
-    if not here.whole_weights and count > 1:
+    if not here.whole_weights:
         anchor, sums = 2 * power_of_two(total), spread(0.0)
         for i in range(0, count, LANES):
             # However light a row is, it must show in a histogram.
@@ -86,31 +101,31 @@ def _tally_classes(
     """One tally for each class that is present, so that deep nodes pay only for those."""
     rows, labels, tallies, amounts = work.rows, targets.labels, work.tallies, work.amounts
     start, count, weights, shares = here.start, here.count, here.weights, work.node_values
-    last, previous = 0, labels[rows[start]]
-    tallies[0].end = count
-    if previous != labels[rows[start + count - 1]]:
-        for i in range(count):
-            label = labels[rows[start + i]]
-            last += label != previous
-            tallies[last].end, previous = i + 1, label
     for label in range(targets.width):
         shares[at + label] = 0.0
-    begin, impurity, tally_of = 0, 0.0, work.tally_of
-    for index in range(last + 1):
-        tally = tallies[index]
-        end, total = tally.end, here.weight
-        if last:
+    last_label = labels[rows[start + count - 1]]
+    n_classes, begin, impurity = 0, 0, 0.0
+    while begin < count:
+        label, end = labels[rows[start + begin]], count
+        if label != last_label:
+            end, length = begin + 1, count - 1 - begin
+            while length > 1:
+                half = length >> 1
+                end += half * (labels[rows[start + end + half - 1]] == label)
+                length -= half
+        total = here.weight if end - begin == count else float(end - begin)
+        if end - begin < count and not here.unit_weights:
             sums = spread(0.0)
             for i in range(begin, end, LANES):
                 sums += where(lane_numbers() < end - i, load(amounts, weights + i), 0.0)
-                store(tally_of, i, index)
             total = lane_sum(sums)
-        tally.begin, tally.amounts, tally.total = begin, weights, total
-        shares[at + labels[rows[start + begin]]] = share = total / here.weight
+        tally = tallies[n_classes]
+        tally.begin, tally.end, tally.amounts, tally.total = begin, end, weights, total
+        shares[at + label] = share = total / here.weight
         impurity += share * (1 - share if rules.criterion == SQUARES else -math.log(share))
-        begin = end
-    here.n_scored, here.origin, here.scale = last + 1, 0.0, 1.0
-    return last > 0, impurity
+        n_classes, begin = n_classes + 1, end
+    here.n_scored, here.origin, here.scale = n_classes, 0.0, 1.0
+    return n_classes > 1, impurity
 
 
 @inline

@@ -9,6 +9,7 @@ from typing import Any
 
 from sapwood._core.bits import lowest_one
 from sapwood._core.compile import inline, step
+from sapwood._core.keys import fraction
 from sapwood._core.lanes import (
     LANES,
     Lanes,
@@ -24,34 +25,47 @@ from sapwood._core.lanes import (
     where,
 )
 from sapwood._data.ranks import Ranks, rank_at
-from sapwood._trees.gains import midpoint, note_constant, random_threshold, score_cuts, take_lead
-from sapwood._trees.workspace import NO_GAIN, UNDECIDED, Rules, Targets, Workspace
+from sapwood._trees.gains import (
+    cut_key,
+    midpoint,
+    note_constant,
+    random_threshold,
+    score_cuts,
+    take_lead,
+)
+from sapwood._trees.workspace import NO_GAIN, UNDECIDED, WINDOW, Rules, Targets, Workspace
 
 
 @step
 def search_tile(
-    ranks: Ranks, targets: Targets, rules: Rules, work: Workspace, node: Any, n_lanes: int
+    ranks: Ranks,
+    targets: Targets,
+    rules: Rules,
+    work: Workspace,
+    node: Any,
+    first: int,
+    n_lanes: int,
 ) -> None:
-    """Try the first `n_lanes` of `work.tile_columns`, and put a new best split in `node`."""
+    """Try `n_lanes` of `work.for_tiles`, from `first` on, and put a new best split in `node`."""
     here = work.state[0]
-    low, high, direction = _fill_tile(ranks, rules, work, here, n_lanes)
+    low, high, direction, drawn = _fill_tile(ranks, rules, work, here, first, n_lanes)
     live = lane_numbers() < n_lanes
     constant = mask_bits(live & (low == high))
     while constant:
-        note_constant(work, here, work.tile_columns[lowest_one(constant)])
+        note_constant(work, here, work.for_tiles[first + lowest_one(constant)].column)
         constant &= constant - 1
     live &= low < high
     if not mask_bits(live):
         return
     here.varied = True
 
-    cut = random_threshold(low, high, load(work.tile_fractions, 0)) if rules.random_cuts else low
+    cut = random_threshold(low, high, drawn) if rules.random_cuts else low
     best, best_cut, best_above, above = spread(NO_GAIN), cut, high, high
     while mask_bits(live):
         if not rules.random_cuts:
             above = _next_value(work, here, cut)
         _tally_left(work, here, cut)
-        gain = score_cuts(targets, rules, work, here, direction)
+        gain = score_cuts(targets, rules, work, here, 0, direction)
         better = live & (gain > best)
         best, best_cut = where(better, gain, best), where(better, cut, best_cut)
         best_above = where(better, above, best_above)
@@ -60,8 +74,9 @@ def search_tile(
 
     top = lane_max(best)
     lane = lowest_one(mask_bits(best == top))
-    if top >= 0 and take_lead(here, top, work.tile_turns[lane]):
-        node.column, node.rule = work.tile_columns[lane], UNDECIDED
+    draw = work.for_tiles[first + lane]
+    if top >= 0 and take_lead(here, top, draw.turn):
+        node.column, node.rule = draw.column, UNDECIDED
         node.threshold = pick(best_cut, lane)
         if not rules.random_cuts:
             node.threshold = midpoint(node.threshold, pick(best_above, lane))
@@ -69,25 +84,28 @@ def search_tile(
 
 @inline
 def _fill_tile(
-    ranks: Ranks, rules: Rules, work: Workspace, here: Any, n_lanes: int
-) -> tuple[Lanes, Lanes, Lanes]:
-    """Copy the node's values. Returns each column's least, its greatest and its constraint."""
+    ranks: Ranks, rules: Rules, work: Workspace, here: Any, first_draw: int, n_lanes: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Copy the node's values. Returns each column's least, greatest, constraint and draw."""
     tile, rows, cells, values = work.tile, work.rows, ranks.cells, ranks.values
-    begin, count, direction = here.start, here.count, spread(0.0)
+    begin, count, direction, drawn = here.start, here.count, spread(0.0), spread(0.0)
     for lane in range(n_lanes):
-        column = ranks.columns[work.tile_columns[lane]]
+        draw = work.for_tiles[first_draw + lane]
+        column = ranks.columns[draw.column]
+        if rules.random_cuts:
+            drawn = where(lane_numbers() == lane, fraction(cut_key(here, draw.turn)), drawn)
         start, shift, mask, first = column.start, column.shift, column.mask, column.first
         for i in range(count):
             rank = rank_at(cells, start, shift, mask, rows[begin + i])
             tile[i * LANES + lane] = values[first + rank]
         if rules.constrained:
-            wanted = rules.directions[work.tile_columns[lane]]
+            wanted = rules.directions[draw.column]
             direction = where(lane_numbers() == lane, wanted, direction)
     low = high = load(tile, 0)
     for i in range(1, count):
         row = load(tile, i * LANES)
         low, high = minimum(row, low), maximum(row, high)
-    return low, high, direction
+    return low, high, direction, drawn
 
 
 @inline
@@ -107,4 +125,4 @@ def _tally_left(work: Workspace, here: Any, cut: Lanes) -> None:
         at = tally.amounts
         for i in range(tally.begin, tally.end):
             total += where(load(tile, i * LANES) <= cut, amounts[at + i], 0.0)
-        store(work.left, index * LANES, total)
+        store(work.left, index * WINDOW, total)

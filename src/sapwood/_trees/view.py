@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
 from sapwood._core.checks import as_matrix
-from sapwood._trees.packed import SUBSET_BITS, PackedTrees
+from sapwood._trees.packed import PackedTrees
 from sapwood._trees.prediction import find_leaves
 
 LEAF, UNDEFINED = -1, -2
@@ -82,10 +82,7 @@ class TreeView:
         """
         if not np.isnan(self.threshold[node]):
             return np.empty(0, np.int64)
-        split = self._tree.splits[self.children_left[node] // 2]
-        words = self._tree.subsets[int(split["threshold"]) :][: split["rule"] >> 1]
-        word, bit = np.nonzero(words[:, None] >> np.arange(SUBSET_BITS) & 1)
-        return (words[word] >> SUBSET_BITS) * SUBSET_BITS + bit
+        return self._tree.listed_levels(self.children_left[node] // 2)
 
     def apply(self, X: Matrix) -> Integers:
         return find_leaves(self._tree, as_matrix(None, X), 1)[:, 0]

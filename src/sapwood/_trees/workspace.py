@@ -14,14 +14,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._core.lanes import LANES
+from sapwood._core.lanes import LANES, aligned
 from sapwood._data.ranks import Ranks
 
 # Criteria. Squared error on a one-hot target is Gini impurity, and Poisson deviance is entropy.
 SQUARES, LOGS, MEDIANS = range(3)
 
 NO_GAIN = -1.0
-TILE_ROWS = 256
+TILE_ROWS = 384
+# How many cuts `Workspace.left` holds at once. The odd eight keep its rows off one cache set.
+WINDOW = 256 + LANES
 # A `rule` of a split whose node had no missing value, until its heavier child is known.
 UNDECIDED = -1
 
@@ -59,6 +61,7 @@ class Rules(NamedTuple):
     constrained: bool
     directions: Array
     """For each column: 1 or -1 if predictions must rise or fall with it, otherwise 0."""
+    guarded: bool
     crowded: Array
     """For each column: whether it is a category with enough levels to need a guard."""
 
@@ -95,6 +98,8 @@ TALLY = np.dtype(
     align=True,
 )
 
+DRAW = np.dtype([("column", np.int32), ("turn", np.int32)], align=True)
+
 STATE = np.dtype(
     [
         # The tree
@@ -106,7 +111,7 @@ STATE = np.dtype(
         ("start", np.int64),
         ("count", np.int64),
         ("key", np.int64),
-        ("stamped", np.bool_),
+        ("indexed", np.bool_),
         ("stamp", np.int64),  # `Workspace.position` of its first row
         ("weight", np.float64),
         ("weights", np.int64),  # where its rows' weights are in `Workspace.amounts`
@@ -150,25 +155,28 @@ class Workspace(NamedTuple):
     position: Integers
     # Its columns
     undrawn: Integers
-    draws: Integers
+    swaps: Integers
+    tile_rows: Integers
+    """For each column, the largest node in which a tile searches it."""
+    for_tiles: Array
+    for_histograms: Array
     constant_in: Integers
     """For each column, the start and end of the rows where it was last found to be constant."""
     tile: Floats
-    tile_columns: Integers
-    tile_turns: Integers
-    tile_fractions: Floats
+    partition_values: Floats
     # One column
     keys: Integers
     picked: Integers
     bins: Integers
     words: Integers
+    bits_before: Integers
     histogram: Floats
     arranged: Floats
     order: Integers
     order_keys: Floats
     bin_weights: Floats
     left: Floats
-    """For each tally, its sum on the left of eight cuts."""
+    """For each tally, its sum on the left of each cut in a window."""
 
 
 class Medians(NamedTuple):
@@ -186,12 +194,13 @@ class Medians(NamedTuple):
 
 
 def allocate(
-    ranks: Ranks, targets: Targets, max_nodes: int, subset_room: int, stop: Integers
+    ranks: Ranks, targets: Targets, rules: Rules, subset_room: int, stop: Integers
 ) -> Workspace:
-    n_columns, stride = len(ranks.columns), ranks.n_rows + 2 * LANES
+    n_columns, stride = len(ranks.columns), _stride(ranks)
     n_tallies = targets.width + 2
     n_outputs = 0 if len(targets.labels) else targets.width
-    most_bins = int(ranks.columns["levels"].max()) + 2 * LANES
+    columns, max_nodes = ranks.columns, 2 * min(ranks.n_rows, rules.max_leaves)
+    most_bins = int(columns["levels"].max()) + 2 * LANES
     return Workspace(
         state=np.zeros(1, STATE),
         stop=stop,
@@ -202,33 +211,48 @@ def allocate(
         rows=np.empty(stride, np.int32),
         row_weights=np.empty(ranks.n_rows),
         tallies=np.empty(n_tallies, TALLY),
-        amounts=np.empty((2 + n_outputs, stride)),
+        amounts=aligned((2 + n_outputs) * stride),
         stride=stride,
         origins=np.empty(targets.width),
         tally_of=np.empty(stride, np.int32),
         position=np.zeros(ranks.n_rows, np.int64),
         undrawn=np.arange(n_columns, dtype=np.int32),
-        draws=np.empty(n_columns, np.int32),
+        swaps=np.empty(n_columns, np.int32),
+        tile_rows=_tile_rows(columns, rules),
+        for_tiles=np.empty(n_columns + 1, DRAW),
+        for_histograms=np.empty(n_columns + 1, DRAW),
         constant_in=np.empty((n_columns, 2), np.int32),
-        tile=np.zeros((TILE_ROWS, LANES)),
-        tile_columns=np.empty(LANES, np.int32),
-        tile_turns=np.empty(LANES, np.int32),
-        tile_fractions=np.zeros(LANES),
-        keys=np.empty(stride, np.int32),
+        tile=aligned(TILE_ROWS * LANES),
+        partition_values=aligned(stride),
+        keys=aligned(stride, np.int32),
         picked=np.empty(stride, np.int32),
-        bins=np.empty(stride, np.int32),
-        words=np.empty((min(most_bins, 2 * stride), 2), np.int64),
-        histogram=np.empty(n_tallies * most_bins),
+        bins=aligned(stride, np.int32),
+        words=np.empty(most_bins, np.int64),
+        bits_before=np.empty(most_bins, np.int32),
+        histogram=aligned(n_tallies * most_bins),
         arranged=np.empty(n_tallies * most_bins),
         order=np.empty(most_bins, np.int32),
         order_keys=np.empty(most_bins),
         bin_weights=np.empty(most_bins),
-        left=np.empty((n_tallies, LANES)),
+        left=aligned(n_tallies * WINDOW),
     )
 
 
+def _stride(ranks: Ranks) -> int:
+    return (ranks.n_rows + 3 * LANES) & -LANES
+
+
+def _tile_rows(columns: Array, rules: Rules) -> Integers:
+    # The best cut takes a pass for each distinct value, which pays while many columns share it.
+    passes = TILE_ROWS if rules.random_cuts else 6 + 2 * min(rules.tries, LANES)
+    rows = np.where(2 * columns["levels"] <= passes, max(passes, TILE_ROWS // 4), passes)
+    rows = np.where(columns["listed"], np.minimum(rows, columns["rare"] // 2), rows)
+    plain = (columns["missing"] < 0) & ~columns["is_category"] & (rules.criterion != MEDIANS)
+    return (rows * plain).astype(np.int32)
+
+
 def allocate_medians(ranks: Ranks, targets: Targets) -> Medians:
-    stride = ranks.n_rows + 2 * LANES
+    stride = _stride(ranks)
     return Medians(
         by_target=np.empty(stride, np.int32),
         place=np.empty((targets.width, stride), np.int32),

@@ -1,0 +1,42 @@
+"""Sending a node's rows to its children."""
+
+from typing import Any
+
+from sapwood._core.bits import count_ones
+from sapwood._core.compile import inline, step
+from sapwood._core.lanes import LANES, compress, lane_numbers, load, mask_bits, store, store_where
+from sapwood._data.ranks import Ranks, rank_at
+from sapwood._trees.packed import goes_right
+from sapwood._trees.workspace import Workspace
+
+
+@step
+def partition(ranks: Ranks, work: Workspace, node: Any, begin: int) -> int:
+    """Move the rows that go left to the front, keeping their order. Returns how many."""
+    rows, cells, values, count = work.rows, ranks.cells, ranks.values, node.count
+    column, threshold, rule = ranks.columns[node.column], node.threshold, node.rule
+    start, shift, mask, first = column.start, column.shift, column.mask, column.first
+    seen, lefts, rights = work.partition_values, work.keys, work.bins
+    for i in range(count):
+        seen[i] = values[first + rank_at(cells, start, shift, mask, rows[begin + i])]
+    if rule > 0:  # a comparison alone would send all but the greater numbers left
+        subsets = work.subsets
+        for i in range(count):
+            seen[i] = goes_right(seen[i], threshold, rule, subsets, 0)
+        threshold = 0.5
+    n_left = n_right = 0
+    for i in range(0, count, LANES):
+        these, live = load(rows, begin + i), mask_bits(lane_numbers() < count - i)
+        right = mask_bits(load(seen, i) > threshold) & live
+        store(lefts, n_left, compress(these, live ^ right))
+        store(rights, n_right, compress(these, right))
+        n_left, n_right = n_left + count_ones(live ^ right), n_right + count_ones(right)
+    _copy(lefts, n_left, rows, begin)
+    _copy(rights, n_right, rows, begin + n_left)
+    return n_left
+
+
+@inline
+def _copy(source: Any, count: int, rows: Any, begin: int) -> None:
+    for i in range(0, count, LANES):
+        store_where(rows, begin + i, load(source, i), lane_numbers() < count - i)
