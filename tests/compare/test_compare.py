@@ -144,7 +144,7 @@ def test_smoothing_finds_how_often_a_certain_model_is_wrong():
     truth = np.arange(1000) % 2
     certain = np.eye(2)[np.where(np.arange(1000) < 100, 1 - truth, truth)]
     folds = make_folds(np.arange(1000), 5, 0)
-    smoothing, _ = choose_smoothing(truth, certain, np.full((1000, 2), 0.5), folds)
+    smoothing, _ = choose_smoothing(truth, certain, np.full(2, 0.5), folds)
     assert smoothing / 2 == pytest.approx(0.1, rel=0.2)
 
 
@@ -198,6 +198,21 @@ def test_a_clock_with_several_rows_a_tick_is_no_row_number():
     assert sapwood.compare(table, "y", metric="accuracy").estimate.value == 1
 
 
+@pytest.mark.parametrize("twin", ["SÃO PAULO", "Sa\u0303o Paulo", "São\xa0Paulo", "São Paulo."])
+def test_two_spellings_of_a_category_are_pointed_out(twin):
+    assert found(posed(signal(20).assign(town=["São Paulo", twin] * 10))) == {("spelling", "town")}
+
+
+def test_the_baseline_has_no_skill_however_the_folds_round():
+    result = sapwood.compare(noise(100).assign(y=np.arange(100) < 7), "y", metric="roc_auc")
+    assert result.estimate.baseline == 0.5
+
+
+def test_a_feature_that_a_fold_never_sees_breaks_nothing():
+    table = signal(20)[["y"]].assign(note=["x", *[None] * 19])
+    assert sapwood.compare(table, "y").leaderboard["score"].is_finite().all()
+
+
 def test_a_recoding_of_the_classes_is_dropped():
     table = noise(90).assign(y=list("uvw") * 30, code=[7, 1, 4] * 30, hint=[1, 1, 0] * 30)
     assert found(posed(table)) == {("target_copy", "code")}
@@ -207,11 +222,13 @@ def test_a_recoding_of_the_classes_is_dropped():
     ("values", "options", "classes"),
     [
         (["b", "a", None], {}, ["a", "b"]),
-        (["1", "2"], {}, ["1", "2"]),
+        (["2", "10"], {}, ["10", "2"]),
         ([True, False], {}, [False, True]),
         ([0.5, 1.5], {}, [0.5, 1.5]),
         (pd.array([3, 1, 2, None], "Int64"), {}, [1, 2, 3]),
-        (pd.Categorical([2, 1]), {}, [1, 2]),
+        (pd.Categorical([10, 2, 3]), {}, [2, 3, 10]),
+        (pd.array([True, False, None], "bool[pyarrow]"), {}, [False, True]),
+        ([2**60, 2**60 + 1], {}, [2**60, 2**60 + 1]),
         ([1, 2, 3], {"metric": "mae"}, None),
         ([1, 2, 3], {"task": "regression"}, None),
         ([0.5, 1, 2], {}, None),
@@ -221,7 +238,9 @@ def test_a_recoding_of_the_classes_is_dropped():
 )
 def test_the_task_and_the_labels(values, options, classes):
     y = pd.Series(values).repeat(120 // len(values)).reset_index(drop=True)
-    labels = posed(noise(120).assign(y=y), **options).target.classes
+    target = posed(noise(120).assign(y=y), **options).target
+    labels = target.classes
+    assert (target.values if labels is None else labels[target.values]).tolist() == list(y.dropna())
     assert repr(labels if labels is None else labels.tolist()) == repr(classes)
 
 
@@ -249,6 +268,8 @@ def test_numbers_that_cannot_be_read_are_never_taken_for_categories_in_silence()
         (signal(12).assign(y=list("abc") * 4), {"metric": "roc_auc"}, "two classes"),
         (signal(), {"drop": ["a", "b", "c"]}, "No column is left"),
         (signal().assign(**{"^a$": 1}), {}, "Rename column"),
+        (signal(12).assign(y=np.arange(12) * 1e-200), {}, "too extreme"),
+        (signal(12).assign(tags=[[1]] * 12), {}, "'tags' holds Object"),
         (signal(), {"drop": "d"}, "no column 'd'"),
         (signal(), {"drop": "y"}, "is the target"),
         (signal(), {"drop": "a", "keep": "a"}, "both drop and keep"),

@@ -15,7 +15,7 @@ from sapwood._auto.model import TableModel
 from sapwood._auto.portfolio import Candidate, candidates
 from sapwood._auto.problem import Problem
 from sapwood._auto.progress import progress_bar
-from sapwood._core.arrays import Floats
+from sapwood._core.arrays import Floats, Integers
 from sapwood._core.executor import Executor
 from sapwood._data.folds import Fold, make_folds
 
@@ -72,8 +72,7 @@ def run_contest(problem: Problem, n_folds: int, n_jobs: int | None, seed: int) -
     folds = make_folds(problem.groups, n_folds, seed, strata)
     entries = _enter_all(candidates(target.task, seed), problem, folds, Executor(n_jobs))
     if target.classes is not None:
-        priors = entries[0].held_out
-        entries[1:] = [_smoothed(entry, problem, priors, folds) for entry in entries[1:]]
+        entries[1:] = [_smoothed(entry, target.values, folds) for entry in entries[1:]]
     held_out = [entry.held_out for entry in entries]
     best, estimate = judge(metric, target.values, held_out, folds, problem.groups, seed)
 
@@ -140,6 +139,6 @@ def _fit(problem: Problem, unit: tuple[Candidate, Fold]) -> _Fit:
     return _Fit(kept, model.answer(problem.features[fold.test]), seconds)
 
 
-def _smoothed(entry: _Entry, problem: Problem, priors: Floats, folds: list[Fold]) -> _Entry:
-    smoothing, held_out = choose_smoothing(problem.target.values, entry.held_out, priors, folds)
+def _smoothed(entry: _Entry, truth: Integers, folds: list[Fold]) -> _Entry:
+    smoothing, held_out = choose_smoothing(truth, entry.held_out, entry.model.prior, folds)
     return entry._replace(model=replace(entry.model, smoothing=smoothing), held_out=held_out)

@@ -56,15 +56,14 @@ def choose(losses: Floats, folds: list[Fold]) -> tuple[int, Integers]:
 
 
 def choose_smoothing(
-    truth: Integers, probabilities: Floats, priors: Floats, folds: list[Fold]
+    truth: Integers, probabilities: Floats, prior: Floats, folds: list[Fold]
 ) -> tuple[float, Floats]:
     """The weight of the prior that gives the best log loss, and the probabilities to be scored."""
     # So many rows cannot vouch for odds much longer than their number.
     options = np.geomspace(1 / len(truth), _MOST_SMOOTHING, _SMOOTHINGS)[:, None]
-    true_class = np.arange(len(truth)), truth
-    losses = -np.log(smooth(probabilities[true_class], priors[true_class], options))
+    losses = -np.log(smooth(probabilities[np.arange(len(truth)), truth], prior[truth], options))
     best, for_row = choose(losses, folds)
-    return options[best].item(), smooth(probabilities, priors, options[for_row])
+    return options[best].item(), smooth(probabilities, prior, options[for_row])
 
 
 def judge(

@@ -122,9 +122,11 @@ class TableModel:
 def estimator_inputs(
     features: Floats, columns: tuple[TableColumn, ...], encoder: Encoder | None
 ) -> Any:
-    """Encoded numbers, or without an encoder a frame, whose categories a tree splits itself."""
+    """Without an encoder, categories go back to text, which a tree splits by itself."""
     if encoder is not None:
         return encoder.transform(features)
+    if all(column.kind != "category" for column in columns):
+        return features
     pairs = zip(columns, features.T, strict=True)
     return pl.DataFrame({column.name: column.write(values) for column, values in pairs})
 

@@ -32,14 +32,15 @@ class Candidate:
     needs_encoder: bool = False
 
     def fit(self, problem: Problem, rows: Integers) -> TableModel:
-        """A model that has learnt from these rows and no others."""
+        """A model that has learnt from these rows, and from others only the classes' shares."""
         target = problem.target
         truth = target.values[rows]
         if target.classes is None:
             prior = np.array(truth.mean())
         else:
-            counts = np.bincount(truth, minlength=len(target.classes)) + 0.5
-            prior = counts / counts.sum()
+            # Stratifying gives every fold these shares but for rounding, and a pooled AUC would
+            # take that rounding for skill, or for its opposite.
+            prior = np.bincount(target.values) / len(target.values)
         estimator, encoder = None, None
         if self.estimator is not None:
             features = problem.features[rows]

@@ -1,6 +1,7 @@
 """Checks of one column: whether it was read as meant, and whether a model may use it."""
 
 import re
+import unicodedata
 
 import numpy as np
 import polars as pl
@@ -38,22 +39,24 @@ def suspect_misread(column: TableColumn, cells: pl.Series) -> list[Finding]:
         findings.append(Finding("read_as_category", name, f"{doubt}. It was read as categories."))
     spellings: dict[str, str] = {}
     for level in column.levels:
-        if (twin := spellings.setdefault(level.casefold(), level)) != level:
+        if (twin := spellings.setdefault(_plain_spelling(level), level)) != level:
             message = f"Column {name!r} has both {twin!r} and {level!r}, which were kept apart."
             return [*findings, Finding("spelling", name, message)]
     return findings
 
 
+def _plain_spelling(level: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+
+
 def _doubt(column: TableColumn, cells: pl.Series, share: float) -> str | None:
-    """Why text of which this `share` looks like numbers or dates could not be read as such."""
+    """If this `share` of the levels look like numbers or dates, why they are not read as such."""
     if not column.levels or cells.dtype != pl.String:
         return None
-    text = as_text(cells)
-    counts = text.filter(text.is_in(column.levels)).alias("level").value_counts()
-    levels, rows = counts["level"], counts["count"].to_numpy()
+    levels = pl.Series(column.levels)
     for guess, pattern in (("date", _LIKE_A_DATE), ("number", _LIKE_A_NUMBER)):
-        if rows[levels.str.contains(pattern).to_numpy()].sum() > share * rows.sum():
-            odd = first_odd_cell(text, guess)
+        if levels.str.contains(pattern).sum() > share * len(levels):
+            odd = first_odd_cell(as_text(cells), guess)
             return odd and f"Column {column.name!r} seems to hold {guess}s, but {odd}"
     return None
 

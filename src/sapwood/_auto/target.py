@@ -16,6 +16,7 @@ from sapwood._table.sources import listing
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 1000
+_WIDEST_RANGE = 1e100
 # A target of whole numbers is taken for classes if it has so few values, each so often on average.
 _MOST_NUMBERED_CLASSES, _ROWS_PER_NUMBERED_CLASS = 10, 5
 
@@ -54,6 +55,10 @@ def read_target(
     distinct, first, codes = np.unique(values[rows], return_index=True, return_inverse=True)
     _refuse_unusable(column, cells, distinct, task)
     if (task or _guess_task(column, distinct, len(rows), findings)) == "regression":
+        if not 1 / _WIDEST_RANGE < (spread := np.ptp(distinct)) < _WIDEST_RANGE:
+            raise ValueError(
+                f"The target {name!r} spans {spread:.3g}, too extreme to square. Rescale it."
+            )
         return Target(name, rows, values[rows], None)
 
     if len(distinct) > min(MOST_CLASSES, len(rows) // 2):
@@ -62,7 +67,10 @@ def read_target(
             f"too many for classes: the limit is half the rows, and at most {MOST_CLASSES:,}."
         )
     findings += suspect_misread(column, cells)
-    classes = _labels(cells, rows[first], source)
+    labels = _labels(cells, rows[first], source)
+    # Sorted as labels, which is the order that scikit-learn's metrics assume of probabilities.
+    order = sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at]))
+    classes, codes = labels[order], np.argsort(order)[codes]
     if rare := classes[np.bincount(codes) < n_folds].tolist():
         message = f"Some folds cannot test a class of under {n_folds} rows: {listing(rare)}."
         findings.append(Finding("rare_class", name, message))

@@ -53,7 +53,7 @@ def print_result(result: "Comparison", n_folds: int, outputs: list[Path]) -> Non
     )
     for note in _notes(result):
         say(Text("*", "yellow"), note)
-    say(f"Saved the {model.name} as {outputs[1]}, and this table as {outputs[0]}")
+    say(f"Wrote {outputs[0]} and {outputs[1]} ({model.name})")
 
 
 def _leaderboard(result: "Comparison") -> Table:

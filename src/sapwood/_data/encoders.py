@@ -50,7 +50,8 @@ class Encoder:
     def transform(self, values: Floats) -> Floats:
         widths = [slots.max() + 1 for slots in self.slots.values()]
         start = len(self.numbers) + len(self.gappy)
-        encoded = np.zeros((len(values), start + sum(widths)))
+        # Categories of one level need no indicator, but a learner needs a column.
+        encoded = np.zeros((len(values), max(start + sum(widths), 1)))
         numbers = values[:, self.numbers]
         np.copyto(numbers, self.means, where=np.isnan(numbers))
         if (infinite := np.isinf(numbers)).any():

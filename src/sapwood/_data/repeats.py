@@ -15,8 +15,8 @@ def first_equal_row(values: Floats) -> Integers:
     cells = np.add(values, 0.0, order="C")
     cells[np.isnan(cells)] = np.nan
     rows = cells.view(f"V{cells.itemsize * cells.shape[1]}").ravel()
-    _, first, which = np.unique(rows, return_index=True, return_inverse=True)
-    return first[which]
+    seen: dict[bytes, int] = {}  # several times as fast as sorting the rows
+    return np.fromiter(map(seen.setdefault, rows.tolist(), range(len(rows))), np.int64, len(rows))
 
 
 def group_copies(features: Floats) -> Integers:
@@ -32,12 +32,12 @@ def group_copies(features: Floats) -> Integers:
     first = first_equal_row(features)
     sizes = np.bincount(first)[first]
     suspects = np.flatnonzero((sizes > 1) & (sizes <= max(_COMMON_ROWS, _COMMON_SHARE * n_rows)))
-    groups = np.arange(n_rows)
-    if len(suspects):
-        by_chance = np.full(len(suspects), n_rows - 1.0)
-        for column in features.T:
-            distinct, counts = np.unique(column, return_counts=True)
-            by_chance *= counts[np.searchsorted(distinct, column[suspects])] / n_rows
-        copies = suspects[sizes[suspects] - 1 > _TIMES_CHANCE * by_chance]
-        groups[copies] = first[copies]
+    twins, by_chance = sizes[suspects] - 1, np.full(len(suspects), n_rows - 1.0)
+    for column in features.T:
+        if (twins > _TIMES_CHANCE * by_chance).all():
+            break  # further columns can only make chance less likely
+        distinct, counts = np.unique(column, return_counts=True)
+        by_chance *= counts[np.searchsorted(distinct, column[suspects])] / n_rows
+    groups, copies = np.arange(n_rows), suspects[twins > _TIMES_CHANCE * by_chance]
+    groups[copies] = first[copies]
     return groups

@@ -38,9 +38,8 @@ class TableColumn:
 
     @classmethod
     def learn(cls, cells: pl.Series) -> "TableColumn":
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            raise ValueError(f"Column {cells.name!r} holds {cells.dtype}. Drop or convert it.")
-        if cells.dtype in (pl.Categorical, pl.Enum):
+        _refuse_containers(cells)
+        if cells.dtype in (pl.Categorical, pl.Enum) or _floats_would_merge(cells):
             return cls(cells.name, "category", tuple(as_text(cells).drop_nulls().unique().sort()))
         if cells.dtype != pl.String:
             return cls(cells.name, "date" if cells.dtype in (pl.Date, pl.Datetime) else "number")
@@ -59,12 +58,13 @@ class TableColumn:
 
     def read(self, cells: pl.Series) -> Floats:
         """Numbers, seconds since 1970 or places in `levels`. NaN where missing or unseen."""
+        _refuse_containers(cells)
         if self.kind == "category":
             codes = as_text(cells).cast(self._enum, strict=False).to_physical()
             return codes.cast(pl.Float64).to_numpy()
         if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
             return self._parse(as_text(cells))
-        typed = None if cells.dtype.is_nested() else read_column(cells)
+        typed = read_column(cells)
         if isinstance(typed, Numbers) and (typed.kind == self.kind or np.isnan(typed.values).all()):
             return typed.values
         raise ValueError(f"Column {self.name!r} should hold {self.kind}s, not {cells.dtype}.")
@@ -96,8 +96,6 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         # One gap turns a pandas column of codes into floats, and 7.0 must still match "7".
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if cells.dtype.is_nested():
-        raise ValueError(f"Column {cells.name!r} should hold categories, not {cells.dtype}.")
     return cells.cast(pl.String).str.strip_chars().replace("", None)
 
 
@@ -106,6 +104,11 @@ def first_odd_cell(text: pl.Series, kind: str) -> str | None:
     rows = _is_unread(text, _PARSERS[kind](text)).arg_true()
     form = "a plain number" if kind == "number" else "a date such as 2024-12-31"
     return f"{text[rows[0]][:60]!r} in row {rows[0] + 1} is not {form}" if len(rows) else None
+
+
+def _refuse_containers(cells: pl.Series) -> None:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        raise ValueError(f"Column {cells.name!r} holds {cells.dtype}, not numbers, dates or text.")
 
 
 def _is_unread(text: pl.Series, values: pl.Series) -> pl.Series:
@@ -137,10 +140,18 @@ _PARSERS = {"number": _parse_numbers, "date": _parse_dates}
 
 
 def _has_codes(text: pl.Series, numbers: pl.Series) -> bool:
-    """Whether reading as numbers would merge different cells: 00501 and 501, or long integers."""
-    too_long = (numbers.abs() >= _EXACT_INTEGERS) & text.str.contains(r"^\d+$")
+    """Whether reading as numbers could merge different cells: 00501 and 501, or long integers."""
+    long = text.filter(numbers.abs() >= _EXACT_INTEGERS).cast(pl.Int128, strict=False).drop_nulls()
     # One huge count among measurements does not make them codes.
-    return text.str.contains(_LEADING_ZERO).any() or 2 * too_long.sum() >= max(len(text), 1)
+    mostly_long = 2 * len(long) > len(text)
+    return text.str.contains(_LEADING_ZERO).any() or mostly_long or _floats_would_merge(long)
+
+
+def _floats_would_merge(cells: pl.Series) -> bool:
+    if not cells.dtype.is_integer():
+        return False
+    long = cells.filter(cells.cast(pl.Float64).abs() >= _EXACT_INTEGERS)
+    return long.cast(pl.Float64).n_unique() < long.n_unique()
 
 
 def _without_gaps(distinct: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sapwood._core.arrays import Integers
 from sapwood._data.frames import Numbers, is_frame, read_column
 from sapwood._table.columns import as_text
 from sapwood._table.files import read_file
@@ -65,9 +66,14 @@ def listing(values: list[Any], most: int = _NAMES_SHOWN) -> str:
 def _from_pandas(series: Any) -> pl.Series:
     """polars' own conversion needs pyarrow, and refuses a column of mixed objects."""
     if series.dtype.kind in "iub":
-        whole = series.to_numpy(getattr(series.dtype, "numpy_dtype", None), na_value=0)
-        return pl.Series(whole).scatter(np.flatnonzero(series.isna()), None)
-    cells = read_column(series)
+        filled = series.notna().to_numpy()
+        return _spread(
+            pl.Series(series[filled].to_numpy()), np.where(filled, filled.cumsum(), 0) - 1
+        )
+    try:
+        cells = read_column(series)
+    except (TypeError, ValueError):  # lists, say, which are refused only if the column is used
+        return pl.Series(series.tolist(), dtype=pl.Object)
     if isinstance(cells, Numbers):
         numbers = pl.Series(cells.values, nan_to_null=True)
         is_date = cells.kind == "date"
@@ -77,5 +83,10 @@ def _from_pandas(series: Any) -> pl.Series:
     distinct = cells.distinct
     mixed = len(set(map(type, distinct))) > 1
     levels = as_text(pl.Series(list(map(str, distinct)) if mixed else distinct))
-    text = levels.extend_constant(None, 1).gather(cells.codes)
+    text = _spread(levels, cells.codes)
     return text.cast(pl.Categorical) if series.dtype.name == "category" else text
+
+
+def _spread(values: pl.Series, places: Integers) -> pl.Series:
+    """`values[places]`, with null for -1."""
+    return values.extend_constant(None, 1).gather(places)
