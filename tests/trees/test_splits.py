@@ -226,7 +226,7 @@ def test_random_cuts_are_uniform_between_the_ends(n):
     ]
     thresholds = np.sort([stump.tree_.threshold[0] for stump in stumps])
     np.testing.assert_allclose(thresholds, np.linspace(10, 20, 400), atol=0.8)
-    assert all(s.tree_.n_node_samples[1] == (X <= s.tree_.threshold[0]).sum() for s in stumps)
+    assert all(s.tree_.n_node_samples[1] == (s.tree_.threshold[0] >= X).sum() for s in stumps)
 
 
 def test_neighbouring_floats_are_told_apart():

@@ -6,6 +6,7 @@ callee changes, and it takes no lock.
 
 import hashlib
 import os
+import pickle
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,7 @@ from numba.core import caching
 _SOURCE_ROOT = Path(__file__).parent.parent.parent
 _IMPORT = re.compile(rb"^(?:from|import) (sapwood\.[\w.]+)", re.MULTILINE)
 _LOCK_SECONDS = 10
+_UNUSABLE = (OSError, EOFError, pickle.UnpicklingError)
 
 
 @cache
@@ -65,9 +67,17 @@ class KernelCache(caching.FunctionCache):
 
     _impl_class = _Files
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except _UNUSABLE:  # say, cut short by a power failure
+            with suppress(OSError):
+                self.flush()
+            return None
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         from filelock import FileLock  # slow to import, and needed only after a compile
 
         # A full disk or a stuck lock costs the next process a compile, and this one nothing.
-        with suppress(OSError), FileLock(Path(self.cache_path, "lock"), timeout=_LOCK_SECONDS):
+        with suppress(*_UNUSABLE), FileLock(Path(self.cache_path, "lock"), timeout=_LOCK_SECONDS):
             super().save_overload(signature, compiled)

@@ -19,6 +19,7 @@ from sapwood._trees.workspace import Rules, Targets, Workspace
 
 _MOST_ORDERS = 8
 _ABSENT = -1.0
+_DOUBT, _LEAST_RELIABILITY = 0.5, 1e-6
 
 
 @inline
@@ -47,6 +48,37 @@ def order_levels(
         length += not math.isnan(mean)
     sort_pairs(means, order, length)
     return length
+
+
+@step
+def reliability(work: Workspace, here: Any, stride: int) -> float:
+    """The share of the spread between a category's levels that is more than chance, from 0 to 1.
+
+    Even a useless column of many levels has a subset that gains a lot. An analysis of variance
+    tells them apart by how much rows of the same level differ. Follows `order_levels`.
+    """
+    amounts, bins, histogram, weights = work.amounts, work.bins, work.histogram, here.weights
+    # Per unit of noise: the spread that chance puts between levels, and what one mean takes up.
+    by_chance = one_mean = 0.0
+    for i in range(here.count):
+        square = amounts[weights + i] * amounts[weights + i]
+        by_chance += square / work.bin_weights[bins[i]]
+        one_mean += square / here.weight
+    total = between = 0.0
+    for index in range(here.n_scored):
+        tally = work.tallies[index]
+        total -= tally.total * tally.total / here.weight
+        between -= tally.total * tally.total / here.weight
+        for i in range(tally.begin, tally.end):
+            amount = amounts[tally.amounts + i]
+            total += amount * amount / amounts[weights + i]
+            between += amount * histogram[index * stride + bins[i]] / work.bin_weights[bins[i]]
+    # Where few rows share a level, the noise is taken to be nearly all of the variance.
+    doubt = by_chance * _DOUBT
+    variance = total / (here.weight - one_mean)
+    noise = (total - between + doubt * variance) / (here.weight - by_chance + doubt)
+    share = 1 - noise * (by_chance - one_mean) / between
+    return min(share, 1.0) if between > 0 and share > _LEAST_RELIABILITY else 0.0
 
 
 @step

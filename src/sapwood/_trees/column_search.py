@@ -23,7 +23,7 @@ from sapwood._core.lanes import (
     where,
 )
 from sapwood._data.ranks import Ranks
-from sapwood._trees.categories import count_orders, order_levels, record_subset
+from sapwood._trees.categories import count_orders, order_levels, record_subset, reliability
 from sapwood._trees.gains import (
     cut_key,
     midpoint,
@@ -45,6 +45,10 @@ from sapwood._trees.histograms import (
 from sapwood._trees.medians import measure_cuts, score_median_cuts
 from sapwood._trees.workspace import NO_GAIN, UNDECIDED, WINDOW, Medians, Rules, Targets, Workspace
 
+# A gain times its reliability squared is what holds on new rows. Splitting a useful category early
+# also serves the nodes below, and this lower power scored better.
+_TRUST_POWER = 1.5
+
 
 @step
 def search_column(
@@ -58,8 +62,11 @@ def search_column(
     turn: int,
 ) -> None:
     """Try the column `index`, and put a new best split in `node`."""
-    here, column = work.state[0], ranks.columns[index]
-    found, rare_only = here.count, medians is None and _is_mostly_common(ranks, rules, here, column)
+    here, column, guarded = work.state[0], ranks.columns[index], rules.crowded[index]
+    found, rare_only = (
+        here.count,
+        medians is None and not guarded and _is_mostly_common(ranks, rules, here, column),
+    )
     if rare_only:
         found = gather_rare(ranks, work, here, column)
     else:
@@ -86,17 +93,20 @@ def search_column(
     else:
         tally_all(work, here, n_bins, stride)
 
-    here.varied |= not rules.crowded[index]
+    trust = 1.0
     for attempt in range(
         count_orders(targets, rules, here) if column.is_category else 1 + has_missing
     ):
         # Missing values alone on the left is a cut that the first arrangement had already.
-        length, cuts, handicap = n_bins, (attempt, n_bins), 0.0
+        length, cuts = n_bins, (attempt, n_bins)
         if column.is_category:
             length = order_levels(targets, work, here, n_bins, stride, attempt)
             drawn = below(key, length - 1)
             cuts = (drawn, drawn) if rules.random_cuts else (0, length)
-            handicap = (length - 1) * here.chance_gain if rules.crowded[index] else 0.0
+            if guarded and not attempt:
+                trust = reliability(work, here, stride) ** _TRUST_POWER
+                if not trust:
+                    return
         else:
             for place in range(n_bins if attempt or medians is not None else 0):
                 work.order[place] = place - attempt if place >= attempt else n_bins - 1
@@ -105,8 +115,8 @@ def search_column(
         if medians is not None:
             measure_cuts(rules, work, medians, here, n_bins, length)
         gain, cut = _best_cut(targets, rules, work, medians, histogram, length, stride, cuts, index)
-        gain -= handicap
-        here.varied |= gain >= 0
+        gain *= trust
+        here.varied = True
         if gain < 0 or not take_lead(here, gain, turn):
             continue
         node.column = index

@@ -97,7 +97,7 @@ def export_graphviz(
 
     def escape(text: str) -> str:
         # scikit-learn escapes the quotes of a plain label, and nothing else.
-        return html.escape(text) if special_characters else text.replace("\\", "\\\\")
+        return (html.escape(text) if special_characters else text).replace("\\", "\\\\")
 
     tree = _view(decision_tree)
     plain_name = "x<SUB>{}</SUB>" if special_characters else "x[{}]"
@@ -106,10 +106,11 @@ def export_graphviz(
         names = list(map(escape, names))
     if class_names is not None and not isinstance(class_names, bool):
         class_names = [escape(str(name)) for name in class_names]
-    # A split that is no comparison poses as a column of its own, named after its condition.
+    # A split that is no comparison of numbers poses as a column of its own, named after its condition.
     shown = SimpleNamespace(**vars(tree))
     shown.feature, shown.threshold = tree.feature.copy(), tree.threshold.copy()
-    for node in np.flatnonzero(~(tree.threshold < np.inf)).tolist():
+    is_date = np.array([decision_tree._schema[index].kind == "date" for index in tree.feature])
+    for node in np.flatnonzero(is_date | ~(tree.threshold < np.inf)).tolist():
         name, blank = names[tree.feature[node]], [""] * tree.n_features
         names.append(name + escape(_conditions(decision_tree, tree, node, blank, 0)[0]))
         shown.feature[node], shown.threshold[node] = len(names) - 1, np.nan

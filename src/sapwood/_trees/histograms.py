@@ -145,7 +145,7 @@ def tally_all(work: Workspace, here: Any, n_bins: int, stride: int) -> None:
     for index in range(here.n_tallies):
         tally, own = work.tallies[index], index * stride
         begin, end, at = tally.begin, tally.end, tally.amounts
-        if n_bins > _FEW_BINS:
+        if n_bins > _FEW_BINS or end - begin < n_bins * LANES:
             for i in range(begin, end):
                 histogram[own + bins[i]] += amounts[at + i]
             continue

@@ -8,7 +8,7 @@ from sapwood._core.keys import below
 from sapwood._core.lanes import LANES
 from sapwood._data.ranks import Ranks
 from sapwood._trees.column_search import search_column
-from sapwood._trees.gains import column_key, gain_unit, known_constant
+from sapwood._trees.gains import column_key, known_constant
 from sapwood._trees.tile_search import search_tile
 from sapwood._trees.workspace import NO_GAIN, Medians, Rules, Targets, Workspace
 
@@ -25,10 +25,8 @@ def search_node(
     """Try `rules.tries` columns, and more until one varies. The best split goes in `node`."""
     here, n_columns = work.state[0], len(work.undrawn)
     here.varied, here.indexed, here.gain, here.turn = False, False, NO_GAIN, 0
-    if rules.guarded:
-        here.chance_gain = node.impurity * here.weight / here.count / gain_unit(rules, here)
     # Every cut of two rows is the same cut, so the first column that varies wins the tie.
-    tries = 1 if here.count == 2 and not (rules.constrained | rules.guarded) else rules.tries
+    tries = 1 if here.count == 2 and not rules.constrained else rules.tries
     turn = 0
     while turn < n_columns and not here.varied:
         n_tiled, n_others = _draw_columns(work, here, turn, max(turn + 1, tries))

@@ -34,7 +34,7 @@ NUMBER_CRITERIA = {
 }
 _CRITERIA: Mapping[str, int] = CLASS_CRITERIA | NUMBER_CRITERIA
 
-# The best subset of more levels than this gains so much by chance that it needs a handicap.
+# The best subset of more levels than this gains so much by chance that it needs a guard.
 MOST_UNGUARDED_LEVELS = 32
 
 
@@ -43,7 +43,6 @@ def make_rules(estimator: Any, X: Matrix, rows: Integers, *, random_cuts: bool) 
     n_rows, n_columns = len(rows), X.shape[1]
     min_rows_leaf = _count_rows(estimator.min_samples_leaf, n_rows)
     directions = _directions(estimator, n_columns)
-    crowded = _crowded(estimator._schema.level_counts(), X, rows)
     in_bits = estimator.criterion in ("entropy", "log_loss")
     return Rules(
         criterion=_CRITERIA[estimator.criterion],
@@ -59,8 +58,7 @@ def make_rules(estimator: Any, X: Matrix, rows: Integers, *, random_cuts: bool) 
         min_decrease=float(estimator.min_impurity_decrease),
         constrained=bool(directions.any()),
         directions=directions,
-        guarded=bool(crowded.any()),
-        crowded=crowded,
+        crowded=_crowded(estimator._schema.level_counts(), X, rows),
     )
 
 

@@ -61,7 +61,6 @@ class Rules(NamedTuple):
     constrained: bool
     directions: Array
     """For each column: 1 or -1 if predictions must rise or fall with it, otherwise 0."""
-    guarded: bool
     crowded: Array
     """For each column: whether it is a category with enough levels to need a guard."""
 
@@ -122,7 +121,6 @@ STATE = np.dtype(
         ("lower", np.float64),
         ("upper", np.float64),
         ("loss", np.float64),  # its absolute error, in units of `scale`
-        ("chance_gain", np.float64),  # what one useless level of a category gains
         # Its search
         ("varied", np.bool_),
         ("gain", np.float64),
