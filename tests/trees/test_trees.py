@@ -64,7 +64,8 @@ def test_grows_scikit_learns_tree(classes, outputs, criterion, settings):
         model.fit(X, y, weights) for model in pair(classes, criterion=criterion, **settings)
     )
     assert (ours.get_depth(), ours.get_n_leaves()) == (theirs.get_depth(), theirs.get_n_leaves())
-    for name in ["feature", "threshold", "value", "impurity", "n_node_samples", "weighted_n_node_samples"]:
+    sizes = "n_node_samples", "weighted_n_node_samples"
+    for name in "feature", "threshold", "value", "impurity", *sizes:
         mine, expected = (getattr(m.tree_, name)[in_preorder(m.tree_)] for m in (ours, theirs))
         assert_allclose(mine, expected, atol=1e-7, err_msg=name)
     assert_allclose(ours.predict(X), theirs.predict(X))

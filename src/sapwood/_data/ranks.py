@@ -36,7 +36,7 @@ COLUMN = np.dtype(
     align=True,
 )
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS, _SAMPLE_ROWS, _ROWS_OF_A_BRIEF_SORT = 2**16, 512, 10**7
 # A column's rare rows are listed if the list takes no more than a byte for each row of the table.
 _LISTED_SHARE = 4
 _WORD_PADDING = 3
@@ -57,23 +57,61 @@ def rank_at(cells: Array, start: int, shift: int, mask: int, row: int) -> int:
     return read_word(cells, start + (row << shift)) & mask
 
 
-def rank_columns(X: Matrix, is_category: Array, threads: int) -> Ranks:
+def rank_columns(
+    X: Matrix, is_category: Array, threads: int, *, values_only: bool = False
+) -> Ranks:
+    """Rank every column, unless the learner needs `values_only`, and not their order.
+
+    Then a column whose values hardly repeat is left as it is: `values` ends with a table of such
+    columns, and a row's "rank" leads to its row there. That saves the sort and many cache misses.
+    """
     n_rows, n_columns = X.shape
     _check_size(X)
+    is_left = np.zeros(n_columns, bool)
     if issparse(X):
         X = X.tocsc(copy=True)
         X.sum_duplicates()
+    elif values_only and n_rows > 4 * _SAMPLE_ROWS and X.size < 2**32:
+        is_left = _hardly_repeats(X) & ~is_category
+    left, ranked = np.flatnonzero(is_left), np.flatnonzero(~is_left)
     # Several columns at a time share the cache lines of a row-major table.
     width = max(_BLOCK_CELLS * (16 if issparse(X) else 1) // n_rows, min(8, n_columns // 16), 1)
+    threads, long = threads if X.size > 2 * _BLOCK_CELLS else 1, n_rows > _ROWS_OF_A_BRIEF_SORT
     parts = run(
-        lambda block: _rank_block(X[:, block]),
-        blocks(n_columns, width),
-        threads if X.size > 2 * _BLOCK_CELLS else 1,
-        long=n_rows > 10**7,
+        lambda block: _rank_block(X[:, ranked[block] if len(left) else block]),
+        blocks(len(ranked), width),
+        threads,
+        long=long,
     )
-    ranks = _join(parts)
+    ranks = _join(
+        [*parts, _number_rows(n_rows, len(left))] if len(left) else parts, len(left) * n_rows
+    )
+    if len(left):
+        table = ranks.values[-len(left) * n_rows :].reshape(n_rows, len(left))
+        pieces = blocks(n_rows, max(_BLOCK_CELLS // n_columns, 8))
+        run(lambda rows: np.add(X[rows, left], 0.0, out=table[rows]), pieces, threads)
+        ranks.columns[np.concatenate([ranked, left])] = ranks.columns.copy()
     ranks.columns["is_category"] = is_category
     return ranks
+
+
+def _hardly_repeats(X: Array) -> Array:
+    """Which columns seem, from a sample, to have at least half as many levels as rows."""
+    sample = np.sort(X[:: len(X) // _SAMPLE_ROWS][:_SAMPLE_ROWS].T)
+    return (sample[:, 1:] == sample[:, :-1]).sum(axis=1) <= _SAMPLE_ROWS**2 / len(X)
+
+
+def _number_rows(n_rows: int, n_columns: int) -> Ranks:
+    """Columns whose shared ranks lead to the rows of one table. Their values are yet to come."""
+    columns = np.zeros(n_columns, COLUMN)
+    columns["first"], columns["levels"], columns["rare"] = (
+        np.arange(n_columns),
+        n_rows,
+        n_rows,
+    )
+    columns["shift"], columns["mask"] = 2, 2**32 - 1
+    cells = np.arange(0, n_rows * n_columns, n_columns, dtype="<u4").view(np.uint8)
+    return Ranks(n_rows, columns, cells, np.empty(0), np.empty(0, np.int32))
 
 
 def _check_size(X: Matrix) -> None:
@@ -115,18 +153,22 @@ def _rank_block(X: Matrix) -> Ranks:
     return ranks
 
 
-def _join(parts: list[Ranks]) -> Ranks:
-    if len(parts) == 1:
+def _join(parts: list[Ranks], more_values: int) -> Ranks:
+    if len(parts) == 1 and not more_values:
         return parts[0]
     columns = np.concatenate([part.columns for part in parts], dtype=COLUMN)
     widths = [len(part.columns) for part in parts]
-    joined = []
-    for field, name in ("start", "cells"), ("first", "values"), ("first_rare", "rare_rows"):
+
+    def joined(name: str, offset: str, room: int = 0) -> Array:
         arrays = [getattr(part, name) for part in parts]
         sizes = np.array([len(array) for array in arrays])
-        columns[field] += np.repeat(np.cumsum(sizes) - sizes, widths)
-        joined.append(np.concatenate(arrays))
-    return Ranks(parts[0].n_rows, columns, *joined)
+        columns[offset] += np.repeat(np.cumsum(sizes) - sizes, widths)
+        whole = np.empty(sizes.sum() + room, arrays[0].dtype)
+        np.concatenate(arrays, out=whole[: sizes.sum()])
+        return whole
+
+    cells, values = joined("cells", "start"), joined("values", "first", more_values)
+    return Ranks(parts[0].n_rows, columns, cells, values, joined("rare_rows", "first_rare"))
 
 
 @kernel

@@ -4,10 +4,11 @@ The node's rows go into a histogram, whose bins are put in one or more *arrangem
 missing values first, or a category's levels by their mean. A cut divides an arrangement in two.
 """
 
+import math
 from typing import Any
 
 from sapwood._core.compile import inline, step
-from sapwood._core.keys import below, fraction
+from sapwood._core.keys import below
 from sapwood._core.lanes import (
     LANES,
     lane_max,
@@ -15,7 +16,6 @@ from sapwood._core.lanes import (
     lane_numbers,
     load,
     maximum,
-    minimum,
     pick,
     running_sum,
     spread,
@@ -23,25 +23,16 @@ from sapwood._core.lanes import (
     where,
 )
 from sapwood._data.ranks import Ranks
+from sapwood._trees.binning import bin_at_random, bin_by_rank, threshold_after
 from sapwood._trees.categories import count_orders, order_levels, record_subset, reliability
+from sapwood._trees.entries import gather_ranks, gather_rare, gather_values, is_mostly_common
 from sapwood._trees.gains import (
     cut_key,
-    midpoint,
     note_constant,
-    random_threshold,
     score_cuts,
     take_lead,
 )
-from sapwood._trees.histograms import (
-    bin_by_rank,
-    bin_by_side,
-    gather_all,
-    gather_rare,
-    is_worth_listing,
-    rank_range,
-    tally_all,
-    tally_rare,
-)
+from sapwood._trees.histograms import clear_histogram, tally_all, tally_rare
 from sapwood._trees.medians import measure_cuts, score_median_cuts
 from sapwood._trees.workspace import NO_GAIN, UNDECIDED, WINDOW, Medians, Rules, Targets, Workspace
 
@@ -63,31 +54,25 @@ def search_column(
 ) -> None:
     """Try the column `index`, and put a new best split in `node`."""
     here, column, guarded = work.state[0], ranks.columns[index], rules.crowded[index]
-    found, rare_only = (
-        here.count,
-        medians is None and not guarded and _is_mostly_common(ranks, rules, here, column),
-    )
-    if rare_only:
-        found = gather_rare(ranks, work, here, column)
+    rare_only = medians is None and not guarded and is_mostly_common(ranks, rules, here, column)
+    found = gather_rare(ranks, work, here, column) if rare_only else here.count
+    entries, threshold = min(found + 1, here.count), 0.0
+    by_threshold = rules.random_cuts and not column.is_category
+    if by_threshold:
+        if rare_only:
+            for j in range(entries):
+                work.seen[j] = ranks.values[column.first + work.keys[j]]
+        else:
+            gather_values(ranks, work, column, here.start, entries)
+        n_bins, has_missing, threshold = bin_at_random(work, entries, cut_key(here, turn))
     else:
-        gather_all(ranks, work, here, column)
-    entries = min(found + 1, here.count)
-    low, high, has_missing = rank_range(work, entries, column.missing)
-    if low >= high + has_missing:
+        if not rare_only:
+            gather_ranks(ranks, work, here, column)
+        n_bins, has_missing = bin_by_rank(work, entries, column.missing, here.n_tallies)
+    if not n_bins:
         note_constant(work, here, index)
         return
-
-    threshold, key = 0.0, cut_key(here, turn)
-    drawn_threshold = rules.random_cuts and not column.is_category and low < high
-    if drawn_threshold:
-        threshold, last_left = _draw_threshold(ranks, column, low, high, key)
-        bin_by_side(work, entries, last_left, high)
-        n_bins = 2 + has_missing
-    else:
-        n_bins = bin_by_rank(work, entries, low, high - low + has_missing, here.n_tallies)
-    stride, histogram = (n_bins + LANES - 1) & -LANES, work.histogram
-    for cell in range(0, here.n_tallies * stride, LANES):
-        store(histogram, cell, 0.0)
+    stride, histogram = clear_histogram(work, here, n_bins), work.histogram
     if rare_only:
         tally_rare(targets, work, here, found, stride)
     else:
@@ -101,7 +86,7 @@ def search_column(
         length, cuts = n_bins, (attempt, n_bins)
         if column.is_category:
             length = order_levels(targets, work, here, n_bins, stride, attempt)
-            drawn = below(key, length - 1)
+            drawn = below(cut_key(here, turn), length - 1)
             cuts = (drawn, drawn) if rules.random_cuts else (0, length)
             if guarded and not attempt:
                 trust = reliability(work, here, stride) ** _TRUST_POWER
@@ -124,31 +109,10 @@ def search_column(
             record_subset(ranks, work, node, column, entries, n_bins, length, cut, has_missing)
         else:
             node.rule = 1 - attempt if has_missing else UNDECIDED
-            node.threshold = threshold
-            if not drawn_threshold or cut != attempt:
-                node.threshold = _threshold_after(ranks, work, column, entries, cut - attempt)
-
-
-@inline
-def _is_mostly_common(ranks: Ranks, rules: Rules, here: Any, column: Any) -> bool:
-    """Whether leaving out the commonest level saves time."""
-    if is_worth_listing(column, here.count):
-        return True
-    return not rules.random_cuts and column.levels > 4 and 2 * column.rare < ranks.n_rows
-
-
-@inline
-def _draw_threshold(ranks: Ranks, column: Any, low: int, high: int, key: int) -> tuple[float, int]:
-    """A random threshold, and the last rank that it sends left."""
-    values, first = ranks.values, column.first
-    ends = spread(values[first + low]), spread(values[first + high])
-    threshold = pick(random_threshold(ends[0], ends[1], spread(fraction(key))), 0)
-    length = high - low
-    while length > 1:
-        half = length >> 1
-        low += half * (values[first + low + half] <= threshold)
-        length -= half
-    return threshold, low
+            if by_threshold:  # the other cut sets the missing values apart
+                node.threshold = threshold if cut == attempt else math.inf
+            else:
+                node.threshold = threshold_after(ranks, work, column, entries, cut - attempt)
 
 
 @inline
@@ -197,17 +161,3 @@ def _best_cut(
             best, best_cut = maximum(gain, best), where(gain > best, cut, best_cut)
     top = lane_max(best)
     return top, lane_min(where(best == top, best_cut, length))
-
-
-@inline
-def _threshold_after(ranks: Ranks, work: Workspace, column: Any, entries: int, cut: int) -> float:
-    """Halfway between the node's values on either side of a cut."""
-    keys, bins, top = work.keys, work.bins, column.levels - 1
-    last_left = lane_numbers() * 0
-    first_right = last_left + top
-    for i in range(0, entries, LANES):
-        live, levels, places = lane_numbers() < entries - i, load(keys, i), load(bins, i)
-        last_left = maximum(where(live & (places <= cut), levels, 0), last_left)
-        first_right = minimum(where(live & (places > cut), levels, top), first_right)
-    values, first = ranks.values, column.first
-    return midpoint(values[first + lane_max(last_left)], values[first + lane_min(first_right)])

@@ -53,7 +53,7 @@ class Tree(TreeModel):
             training = self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=1)
             del X  # a frame's copy need not outlive the ranks
             sample = training.everything()
-            (self._trees,) = grow_trees(
+            self._trees = grow_trees(
                 training.plan, [draw_seed(self.random_state)], lambda _: sample, 1
             )
             self.max_features_ = count_tries(self.max_features, self.n_features_in_)

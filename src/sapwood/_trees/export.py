@@ -106,7 +106,7 @@ def export_graphviz(
         names = list(map(escape, names))
     if class_names is not None and not isinstance(class_names, bool):
         class_names = [escape(str(name)) for name in class_names]
-    # A split that is no comparison of numbers poses as a column of its own, named after its condition.
+    # Any split but a comparison of numbers poses as a column that is named after its condition.
     shown = SimpleNamespace(**vars(tree))
     shown.feature, shown.threshold = tree.feature.copy(), tree.threshold.copy()
     is_date = np.array([decision_tree._schema[index].kind == "date" for index in tree.feature])

@@ -45,6 +45,7 @@ from sapwood._trees.estimators import (
     Tree,
 )
 from sapwood._trees.grower import grow_trees
+from sapwood._trees.joining import join
 from sapwood._trees.members import Members, join_members
 from sapwood._trees.out_of_bag import predict_out_of_bag
 from sapwood._trees.packed import PackedTrees
@@ -102,7 +103,8 @@ class Forest(TreeModel):
             if seeds:
                 self._sampling = plan_bootstrap(len(training.y), self.max_samples, training.weights)
                 self._seeds = [*old_seeds, *seeds]
-                self._trees = PackedTrees.join(kept + self._grow(training, seeds, threads))
+                grown = self._grow(training, seeds, threads)
+                self._trees = join([*kept, grown]) if kept else grown
             for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
                 self.__dict__.pop(name, None)
             if self.oob_score:
@@ -141,7 +143,7 @@ class Forest(TreeModel):
                 stacklevel=3,
             )
 
-    def _grow(self, training: Training, seeds: list[int], threads: int) -> list[PackedTrees]:
+    def _grow(self, training: Training, seeds: list[int], threads: int) -> PackedTrees:
         everything = training.everything()
 
         def draw(seed: int) -> Sample:

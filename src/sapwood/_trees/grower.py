@@ -10,6 +10,7 @@ import numpy as np
 from sapwood._core.threads import raise_if_stopped, run, stop_flag
 from sapwood._data.ranks import Ranks
 from sapwood._trees.growth import OUT_OF_ROOM, grow
+from sapwood._trees.joining import Joiner
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.packing import pack
 from sapwood._trees.pruning import prune
@@ -35,21 +36,24 @@ def grow_trees(
     draw: Callable[[int], Sample],
     threads: int,
     report: Callable[[int], None] | None = None,
-) -> list[PackedTrees]:
+) -> PackedTrees:
     """A tree for each seed, on the sample that `draw` gives for it. `report` hears the count."""
-    own, done = threading.local(), itertools.count(1)
+    own, done, joiner = threading.local(), itertools.count(1), Joiner(len(seeds))
 
-    def grow_one(seed: int) -> PackedTrees:
+    def grow_one(place: int) -> None:
         if not hasattr(own, "grower"):
             own.grower = _Grower(plan)
-        tree = own.grower.grow(draw(seed), seed)
+        tree = own.grower.grow(draw(seeds[place]), seeds[place])
+        if place == len(seeds) - 1:
+            del own.grower  # a single tree's copy then needs no more memory than its growth did
+        joiner.add(place, tree)
         if report:
             report(next(done))
-        return tree
 
     cells = plan.ranks.n_rows * plan.rules.tries
     threads = threads if cells > _CELLS_FOR_THREADS else 1
-    return run(grow_one, seeds, threads, long=cells > _CELLS_OF_A_BRIEF_TREE)
+    run(grow_one, range(len(seeds)), threads, long=cells > _CELLS_OF_A_BRIEF_TREE)
+    return joiner.result()
 
 
 class _Grower:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sapwood._core.keys import draw_seed
 from sapwood._trees.estimators import Tree
+from sapwood._trees.joining import join
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.settings import count_tries
 
@@ -62,5 +63,5 @@ def join_members(forest: Any, members: list[Tree]) -> tuple[PackedTrees, list[in
         raise ValueError("estimators_ must be one or more fitted sapwood trees.")
     if any(layout(member) != layout(forest) for member in members):
         raise ValueError("These trees were fitted to other columns or classes than the forest.")
-    trees = PackedTrees.join([member._trees for member in members])
+    trees = join([member._trees for member in members])
     return trees, [draw_seed(member.random_state) for member in members]

@@ -44,7 +44,7 @@ def search_node(
 
 @inline
 def _draw_columns(work: Workspace, here: Any, begin: int, end: int) -> tuple[int, int]:
-    """Take some turns of a shuffle, and list the columns that may vary for one method or the other."""
+    """Take some turns of a shuffle, and list each column that may vary for its method."""
     undrawn, swaps, tile_rows = work.undrawn, work.swaps, work.tile_rows
     for_tiles, for_histograms, n_tiled, n_others = work.for_tiles, work.for_histograms, 0, 0
     for turn in range(begin, end):

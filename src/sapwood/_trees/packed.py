@@ -7,7 +7,7 @@ their own tree, so trees are joined and taken apart without rewriting them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -105,18 +105,6 @@ class PackedTrees:
             self.impurities[nodes],
             self.inner_values[splits],
         )
-
-    @classmethod
-    def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
-        sizes = np.concatenate([part.starts[1:] - part.starts[:-1] for part in parts])
-        starts = np.concatenate([np.zeros((1, 3), np.int64), sizes.cumsum(axis=0)])
-        arrays = [
-            np.concatenate([getattr(part, field.name) for part in parts])
-            for field in fields(cls)[3:]
-        ]
-        if len(arrays[-1]) != starts[-1, SPLITS]:  # inner values are kept for all trees or none
-            arrays[-1] = arrays[-1][:0]
-        return cls(parts[0].n_columns, any(part.has_categories for part in parts), starts, *arrays)
 
     def check(self) -> None:
         """Raise `ValueError` unless kernels, which test no index, can safely follow the arrays."""

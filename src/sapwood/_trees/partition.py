@@ -5,7 +5,8 @@ from typing import Any
 from sapwood._core.bits import count_ones
 from sapwood._core.compile import inline, step
 from sapwood._core.lanes import LANES, compress, lane_numbers, load, mask_bits, store, store_where
-from sapwood._data.ranks import Ranks, rank_at
+from sapwood._data.ranks import Ranks
+from sapwood._trees.entries import gather_values
 from sapwood._trees.packed import goes_right
 from sapwood._trees.workspace import Workspace
 
@@ -13,12 +14,9 @@ from sapwood._trees.workspace import Workspace
 @step
 def partition(ranks: Ranks, work: Workspace, node: Any, begin: int) -> int:
     """Move the rows that go left to the front, keeping their order. Returns how many."""
-    rows, cells, values, count = work.rows, ranks.cells, ranks.values, node.count
-    column, threshold, rule = ranks.columns[node.column], node.threshold, node.rule
-    start, shift, mask, first = column.start, column.shift, column.mask, column.first
-    seen, lefts, rights = work.partition_values, work.keys, work.bins
-    for i in range(count):
-        seen[i] = values[first + rank_at(cells, start, shift, mask, rows[begin + i])]
+    rows, seen, lefts, rights = work.rows, work.seen, work.keys, work.bins
+    count, threshold, rule = node.count, node.threshold, node.rule
+    gather_values(ranks, work, ranks.columns[node.column], begin, count)
     if rule > 0:  # a comparison alone would send all but the greater numbers left
         subsets = work.subsets
         for i in range(count):

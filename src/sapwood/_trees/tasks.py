@@ -88,7 +88,7 @@ class TreeModel(MultiOutputMixin, BaseEstimator):
             labels = targets.labels[rows].astype(np.min_scalar_type(targets.width))
             rows = rows[np.argsort(labels, kind="stable")]
         rules = make_rules(self, X, rows, random_cuts=random_cuts)
-        ranks = rank_columns(X, self._schema.level_counts() > 0, threads)
+        ranks = rank_columns(X, self._schema.level_counts() > 0, threads, values_only=random_cuts)
         return Training(Plan(ranks, targets, rules, self.ccp_alpha), y, weights, rows)
 
     def _fitted_trees(self) -> PackedTrees:

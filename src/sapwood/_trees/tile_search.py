@@ -1,4 +1,4 @@
-"""The search of a small node: eight plain numeric columns at once, one in each lane.
+"""The search of a small node: eight numeric columns at once, one in each lane.
 
 Most nodes are small, and there the fixed cost of visiting a column outweighs its rows. This finds
 exactly the splits that `column_search` would.
@@ -48,45 +48,59 @@ def search_tile(
 ) -> None:
     """Try `n_lanes` of `work.for_tiles`, from `first` on, and put a new best split in `node`."""
     here = work.state[0]
-    low, high, direction, drawn = _fill_tile(ranks, rules, work, here, first, n_lanes)
-    live = lane_numbers() < n_lanes
-    constant = mask_bits(live & (low == high))
+    direction, drawn = _fill_tile(ranks, rules, work, here, first, n_lanes)
+    low, high, gaps = _survey(work, here)
+    gaps &= lane_numbers() < n_lanes
+    varying = (lane_numbers() < n_lanes) & (low < high)
+    usable = varying | (gaps & (low == high))
+    constant = mask_bits(usable) ^ ((1 << n_lanes) - 1)
     while constant:
         note_constant(work, here, work.for_tiles[first + lowest_one(constant)].column)
         constant &= constant - 1
-    live &= low < high
-    if not mask_bits(live):
+    if not mask_bits(usable):
         return
     here.varied = True
 
-    cut = random_threshold(low, high, drawn) if rules.random_cuts else low
-    best, best_cut, best_above, above = spread(NO_GAIN), cut, high, high
-    while mask_bits(live):
-        if not rules.random_cuts:
-            above = _next_value(work, here, cut)
-        _tally_left(work, here, cut)
-        gain = score_cuts(targets, rules, work, here, 0, direction)
-        better = live & (gain > best)
-        best, best_cut = where(better, gain, best), where(better, cut, best_cut)
-        best_above = where(better, above, best_above)
-        cut = above
-        live &= cut < high
+    first_cut = random_threshold(low, high, drawn) if rules.random_cuts else low
+    best, best_cut, best_above, best_rule = spread(NO_GAIN), low, high, low
+    for missing_left in range(1 + (mask_bits(gaps & varying) != 0)):
+        cut, above, live = first_cut, high, usable
+        if missing_left:
+            live = gaps & varying
+            _lower_missing(work, here)
+        while mask_bits(live):
+            if not rules.random_cuts:
+                above = _next_value(work, here, cut)
+            _tally_left(work, here, cut)
+            gain = score_cuts(targets, rules, work, here, 0, direction)
+            better = live & (gain > best)
+            best, best_cut = where(better, gain, best), where(better, cut, best_cut)
+            best_above = where(better, above, best_above)
+            best_rule = where(better, where(gaps, 1 - missing_left, UNDECIDED), best_rule)
+            # A cut at the greatest value sets the missing values apart.
+            live &= (above < high) | ((cut < high) & gaps & (not missing_left))
+            cut = above
 
     top = lane_max(best)
     lane = lowest_one(mask_bits(best == top))
     draw = work.for_tiles[first + lane]
     if top >= 0 and take_lead(here, top, draw.turn):
-        node.column, node.rule = draw.column, UNDECIDED
-        node.threshold = pick(best_cut, lane)
-        if not rules.random_cuts:
+        node.column, node.rule, node.threshold = (
+            draw.column,
+            pick(best_rule, lane),
+            pick(best_cut, lane),
+        )
+        if node.threshold == pick(high, lane):
+            node.threshold = math.inf
+        elif not rules.random_cuts:
             node.threshold = midpoint(node.threshold, pick(best_above, lane))
 
 
 @inline
 def _fill_tile(
     ranks: Ranks, rules: Rules, work: Workspace, here: Any, first_draw: int, n_lanes: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Copy the node's values. Returns each column's least, greatest, constraint and draw."""
+) -> tuple[Lanes, Lanes]:
+    """Copy the node's values. Returns each column's monotonic direction and random fraction."""
     tile, rows, cells, values = work.tile, work.rows, ranks.cells, ranks.values
     begin, count, direction, drawn = here.start, here.count, spread(0.0), spread(0.0)
     for lane in range(n_lanes):
@@ -101,11 +115,26 @@ def _fill_tile(
         if rules.constrained:
             wanted = rules.directions[draw.column]
             direction = where(lane_numbers() == lane, wanted, direction)
-    low = high = load(tile, 0)
-    for i in range(1, count):
+    return direction, drawn
+
+
+@inline
+def _survey(work: Workspace, here: Any) -> tuple[Lanes, Lanes, Lanes]:
+    """Each column's least and greatest number, and whether it has missing values."""
+    tile, low, high = work.tile, spread(math.inf), spread(-math.inf)
+    gaps = low < high
+    for i in range(here.count):
         row = load(tile, i * LANES)
-        low, high = minimum(row, low), maximum(row, high)
-    return low, high, direction, drawn
+        low, high, gaps = minimum(row, low), maximum(row, high), gaps | (row != row)
+    return low, high, gaps
+
+
+@inline
+def _lower_missing(work: Workspace, here: Any) -> None:
+    """NaN is right of every cut. This puts it on the left."""
+    tile = work.tile
+    for i in range(here.count):
+        store(tile, i * LANES, maximum(load(tile, i * LANES), -math.inf))
 
 
 @inline

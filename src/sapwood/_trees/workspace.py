@@ -161,8 +161,8 @@ class Workspace(NamedTuple):
     constant_in: Integers
     """For each column, the start and end of the rows where it was last found to be constant."""
     tile: Floats
-    partition_values: Floats
     # One column
+    seen: Floats
     keys: Integers
     picked: Integers
     bins: Integers
@@ -221,7 +221,7 @@ def allocate(
         for_histograms=np.empty(n_columns + 1, DRAW),
         constant_in=np.empty((n_columns, 2), np.int32),
         tile=aligned(TILE_ROWS * LANES),
-        partition_values=aligned(stride),
+        seen=aligned(stride),
         keys=aligned(stride, np.int32),
         picked=np.empty(stride, np.int32),
         bins=aligned(stride, np.int32),
@@ -245,7 +245,7 @@ def _tile_rows(columns: Array, rules: Rules) -> Integers:
     passes = TILE_ROWS if rules.random_cuts else 6 + 2 * min(rules.tries, LANES)
     rows = np.where(2 * columns["levels"] <= passes, max(passes, TILE_ROWS // 4), passes)
     rows = np.where(columns["listed"], np.minimum(rows, columns["rare"] // 2), rows)
-    plain = (columns["missing"] < 0) & ~columns["is_category"] & (rules.criterion != MEDIANS)
+    plain = ~columns["is_category"] & (rules.criterion != MEDIANS)
     return (rows * plain).astype(np.int32)
 
 
