@@ -1,0 +1,207 @@
+"""Tables of plain numbers, as linear models read them: in place, a block of rows at a time."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+
+from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
+from sapwood._core.checks import column_name
+from sapwood._core.compile import kernel
+from sapwood._core.threads import blocks, run
+from sapwood._data.schema import learn_features, read_features
+
+ROW_STEP = 192
+"""A full block has a multiple of this many rows."""
+
+_BLOCK_CELLS = 80_000  # stays in the second-level cache
+_LEAST_BLOCK_ROWS = 4 * ROW_STEP
+_SPARSE_BLOCK_CELLS = 4_000_000
+_TASK_CELLS = 400_000
+_WAVE_CELLS = 4_000_000
+_THIN = 0.04  # a fuller sparse matrix is multiplied faster as dense blocks
+
+
+class OutOfRange(ArithmeticError):
+    """A column of `[X | Y]` is not finite, or its squares overflow or vanish."""
+
+    def __init__(self, column: int) -> None:
+        super().__init__(column)
+        self.column = column
+
+
+def learn_numbers(estimator: Any, X: Any) -> Matrix:
+    """The table given to `fit`, as an array or a CSR matrix. NaN and inf are found in passing."""
+    X = learn_features(estimator, X)
+    for index, column in estimator._schema.special.items():
+        if column.kind == "category":
+            raise ValueError(
+                f"In X, {column_name(estimator, index)} holds text or categories, and "
+                f"{type(estimator).__name__} takes only numbers. Encode it first, for example "
+                "with scikit-learn's OneHotEncoder."
+            )
+    return _readable(X)
+
+
+def read_numbers(estimator: Any, X: Any) -> Matrix:
+    """New rows, as `learn_numbers` read those of the fit."""
+    return _readable(read_features(estimator, X))
+
+
+def _readable(X: Matrix) -> Matrix:
+    if not isinstance(X, np.ndarray):
+        return sparse.csr_array(X)
+    if X.dtype.isnative and X.dtype.char not in "eg":
+        return read_only(X)
+    return read_only(X.astype(np.float64))  # Numba has no half, long or byte-swapped numbers
+
+
+def refuse_column(estimator: Any, X: Matrix, column: int) -> NoReturn:
+    """Say what is wrong with the column of an `OutOfRange`."""
+    model = type(estimator).__name__
+    if column >= X.shape[1]:
+        raise ValueError(f"Input y is too large for {model}: its squares overflow. Rescale it.")
+    cells = X[:, [column]]
+    values = cells.data if sparse.issparse(X) else cells
+    where = column_name(estimator, column)
+    if np.isnan(values).any():
+        raise ValueError(
+            f"Input X contains NaN in {where}. {model} does not accept missing values: "
+            "impute them, or use a tree or a forest."
+        )
+    if np.isinf(values).any():
+        raise ValueError(f"Input X contains infinity in {where}.")
+    raise ValueError(
+        f"In X, {where} is too large or too small for {model}: weighted, its values must vary "
+        "by between 1e-140 and 1e140. Rescale it."
+    )
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A set of weighted rows of `X` and `Y`. It copies neither, so a fold costs only its index.
+
+    Learners see it as *blocks*: float64 matrices `sqrt(weight) * [1 | X - origin | Y - origin]`.
+    An origin near the means keeps sums of squares from cancelling. Blocks of a thin sparse `X`
+    are sparse, so its origin should be zero in most columns.
+    """
+
+    X: Matrix
+    Y: Floats  # (rows of X, targets)
+    weights: Floats | None  # one for each row of X
+    rows: Integers | None  # those in use, all with weight; None for every row
+
+    @classmethod
+    def of(cls, X: Matrix, y: Floats, weights: Floats | None = None) -> "Samples":
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        return cls(X, read_only(np.ascontiguousarray(y.reshape(len(y), -1))), weights, rows)
+
+    def take(self, rows: Integers) -> "Samples":
+        """The given rows of `X`, less those of weight zero."""
+        rows = np.asarray(rows, np.int64)
+        return replace(self, rows=rows if self.weights is None else rows[self.weights[rows] > 0])
+
+    def __len__(self) -> int:
+        return len(self.Y if self.rows is None else self.rows)
+
+    @property
+    def n_features(self) -> int:
+        return int(self.X.shape[1])
+
+    @property
+    def n_columns(self) -> int:
+        """Features and targets together."""
+        return self.n_features + self.Y.shape[1]
+
+    @cached_property
+    def is_thin(self) -> bool:
+        """Whether blocks are sparse."""
+        return sparse.issparse(self.X) and self.X.nnz < _THIN * len(self.Y) * self.n_features
+
+    def row_numbers(self, part: slice = slice(None)) -> Integers:
+        if self.rows is None:
+            return np.arange(*part.indices(len(self)))
+        return np.ascontiguousarray(self.rows[part])
+
+    def block(self, part: slice, origin: Floats, *, stay_sparse: bool = False) -> Matrix:
+        X, rows = self.X, self.row_numbers(part)
+        roots = np.ones(len(rows)) if self.weights is None else np.sqrt(self.weights[rows])
+        Y = self.Y
+        if sparse.issparse(X):
+            if self.rows is not None or len(rows) < len(Y):
+                X, Y = X[rows], read_only(Y[rows])
+            if self.is_thin or stay_sparse:
+                return _sparse_block(X, Y, roots, origin)
+            X, rows = read_only(X.toarray()), np.arange(len(rows))
+        block = np.empty((len(rows), 1 + self.n_columns))
+        _fill_block(X, Y, rows, roots, origin, block)
+        return block
+
+    def total(
+        self,
+        work: Callable[[slice], Any],
+        threads: int,
+        combine: Callable[[Any, Any], Any] = operator.iadd,
+        least_rows: int = _LEAST_BLOCK_ROWS,
+    ) -> Any:
+        """Combine `work(part)` over the blocks, in an order that the threads cannot change."""
+        width = 1 + self.n_columns
+        cells = _SPARSE_BLOCK_CELLS if self.is_thin else _BLOCK_CELLS
+        size = max(cells // width, least_rows) // ROW_STEP * ROW_STEP
+        parts = blocks(len(self), size)
+
+        def serve(task: slice) -> Any:
+            with np.errstate(over="ignore", invalid="ignore"):  # callers check what comes out
+                return reduce(combine, map(work, parts[task]))
+
+        tasks = blocks(len(parts), max(1, _TASK_CELLS // (size * width)))
+        if len(tasks) == 1:
+            return serve(tasks[0])
+        # A result can be a width x width matrix, so only one wave of them is held at a time.
+        total: list[Any] = []
+        for wave in blocks(len(tasks), max(threads, _WAVE_CELLS // width**2)):
+            results = run(serve, tasks[wave], threads)
+            with np.errstate(over="ignore", invalid="ignore"):
+                total = [reduce(combine, total + results)]
+            del results
+        return total[0]
+
+
+def _sparse_block(X: Matrix, Y: Floats, roots: Floats, origin: Floats) -> Matrix:
+    n_rows, n_features = X.shape
+    ones = sparse.csr_array(np.ones((n_rows, 1)))
+    X = X.astype(np.float64, copy=False)
+    if origin[:n_features].any():
+        X = X - ones @ sparse.csr_array(origin[None, :n_features])
+    block = sparse.hstack([ones, X, sparse.csr_array(Y - origin[n_features:])], format="csr")
+    block.sum_duplicates()
+    block.data *= np.repeat(roots, np.diff(block.indptr))
+    return block
+
+
+@kernel
+def _fill_block(
+    X: Array, Y: Floats, rows: Integers, roots: Floats, origin: Floats, block: Floats
+) -> None:
+    n_rows, n_features = len(rows), X.shape[1]
+    if abs(X.strides[1]) <= abs(X.strides[0]):
+        for i in range(n_rows):
+            row, root = rows[i], roots[i]
+            for j in range(n_features):
+                block[i, 1 + j] = (X[row, j] - origin[j]) * root
+    else:
+        # Eight columns fill a cache line of the block, and are few enough streams to prefetch.
+        for first in range(0, n_features, 8):
+            for i in range(n_rows):
+                row, root = np.uint64(rows[i]), roots[i]
+                for j in range(np.uint64(first), np.uint64(min(first + 8, n_features))):
+                    block[i, np.uint64(1) + j] = (X[row, j] - origin[j]) * root
+    for i in range(n_rows):
+        block[i, 0] = roots[i]
+    for k in range(Y.shape[1]):
+        for i in range(n_rows):
+            block[i, 1 + n_features + k] = (Y[rows[i], k] - origin[n_features + k]) * roots[i]

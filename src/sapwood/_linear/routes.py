@@ -1,0 +1,50 @@
+"""Which route a least-squares problem takes."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from scipy import sparse
+
+from sapwood._core.threads import one_blas_thread, run
+from sapwood._data.numeric import Samples
+from sapwood._linear.iterative import Iterative
+from sapwood._linear.problem import Problem, Settings
+from sapwood._linear.tall import Tall
+from sapwood._linear.wide import Wide
+
+Result = TypeVar("Result")
+
+_ALWAYS_FACTORED = 300
+_NEVER_FACTORED = 5000
+_MOST_DENSE_CELLS = 20_000_000
+_FLOPS_A_CELL = 20_000  # about what iterating would spend on each stored cell
+_QUICK_CELLS = 500_000
+
+
+def pose(samples: Samples, settings: Settings, *, factored: bool = False) -> Problem:
+    """The problem, on its fastest route. `factored` rules out iteration."""
+    return route_of(samples, factored=factored)(samples, settings)
+
+
+def route_of(samples: Samples, *, factored: bool = False) -> type[Problem]:
+    n_rows, n_features = len(samples), samples.n_features
+    if sparse.issparse(samples.X) and not factored:
+        side = min(n_rows, n_features)
+        worthwhile = side < _NEVER_FACTORED and side**3 < _FLOPS_A_CELL * samples.X.nnz
+        # The stable route of a wide problem holds it as a dense matrix.
+        fits = n_rows > n_features or n_rows * n_features < _MOST_DENSE_CELLS
+        if not (fits and (side <= _ALWAYS_FACTORED or worthwhile)):
+            return Iterative
+    return Tall if n_rows > n_features else Wide
+
+
+def interruptibly(samples: Samples, work: Callable[[], Result]) -> Result:
+    """Do `work` with BLAS on one thread, and aside if one factorisation could outlast a Ctrl-C."""
+
+    def guarded(_: None) -> Result:
+        with one_blas_thread():
+            return work()
+
+    if min(len(samples), samples.n_features) * samples.n_features < _QUICK_CELLS:
+        return guarded(None)
+    return run(guarded, [None], 1, long=True)[0]
