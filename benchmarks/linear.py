@@ -1,5 +1,6 @@
 """Least squares and ridge regression. Classes serve as numbers, and missing values are zero."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ _RIDGE_CV = namesakes("linear_model.RidgeCV")
 _JOBS = {"LinearRegression": _PLAIN, "Ridge": _RIDGE, "RidgeCV": _RIDGE_CV}
 
 _tall = partial(data.linear, 300_000, 100)
-_GENERATED = {
+_GENERATED: dict[str, Callable[[], data.Split]] = {
     "300,000 x 100": _tall,
     "float32 300,000 x 100": partial(_tall, np.float32),
     "frame 300,000 x 100": lambda: data.as_frames(_tall()),
@@ -22,7 +23,7 @@ _GENERATED = {
     "wide 500 x 10,000": partial(data.linear, 500, 10_000),
     "sparse 100,000 x 1,000": partial(data.linear, 100_000, 1000, density=0.01),
 }
-_REAL = {
+_REAL: dict[str, Callable[[], data.Split]] = {
     name: partial(data.table, name, fill=0) for name in [*data.REGRESSION, "hiva", "sylva"]
 } | {
     "ames_housing, one-hot": partial(data.table, "ames_housing", "one-hot", fill=0),

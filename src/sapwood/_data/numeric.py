@@ -18,10 +18,10 @@ from sapwood._data.schema import learn_features, read_features
 ROW_STEP = 192
 """A full block has a multiple of this many rows."""
 
-_BLOCK_CELLS = 80_000  # stays in the second-level cache
+_BLOCK_CELLS = 160_000  # stays in the second-level cache
 _LEAST_BLOCK_ROWS = 4 * ROW_STEP
 _SPARSE_BLOCK_CELLS = 4_000_000
-_TASK_CELLS = 400_000
+_TASK_CELLS = 800_000
 _WAVE_CELLS = 4_000_000
 _THIN = 0.04  # a fuller sparse matrix is multiplied faster as dense blocks
 
@@ -44,7 +44,11 @@ def learn_numbers(estimator: Any, X: Any) -> Matrix:
                 f"{type(estimator).__name__} takes only numbers. Encode it first, for example "
                 "with scikit-learn's OneHotEncoder."
             )
-    return _readable(X)
+    X = _readable(X)
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.astype(np.float64)  # a copy, as the caller's entries must stay in their order
+        X.sum_duplicates()
+    return X
 
 
 def read_numbers(estimator: Any, X: Any) -> Matrix:
@@ -127,19 +131,36 @@ class Samples:
             return np.arange(*part.indices(len(self)))
         return np.ascontiguousarray(self.rows[part])
 
-    def block(self, part: slice, origin: Floats, *, stay_sparse: bool = False) -> Matrix:
-        X, rows = self.X, self.row_numbers(part)
-        roots = np.ones(len(rows)) if self.weights is None else np.sqrt(self.weights[rows])
-        Y = self.Y
+    def block(self, part: slice, origin: Floats) -> Matrix:
+        if self.is_thin:
+            roots, X, Y = self.pieces(part, origin)
+            return sparse.hstack([sparse.csr_array(roots[:, None]), X, sparse.csr_array(Y)], "csr")
+        X, Y, rows = self.X, self.Y, self.row_numbers(part)
+        roots, block = self._roots(rows), np.empty((len(rows), 1 + self.n_columns))
         if sparse.issparse(X):
-            if self.rows is not None or len(rows) < len(Y):
-                X, Y = X[rows], read_only(Y[rows])
-            if self.is_thin or stay_sparse:
-                return _sparse_block(X, Y, roots, origin)
-            X, rows = read_only(X.toarray()), np.arange(len(rows))
-        block = np.empty((len(rows), 1 + self.n_columns))
+            X, Y, rows = read_only(X[rows].toarray()), read_only(Y[rows]), np.arange(len(rows))
         _fill_block(X, Y, rows, roots, origin, block)
         return block
+
+    def pieces(self, part: slice, origin: Floats) -> tuple[Floats, Matrix, Floats]:
+        """A block's first column, features and targets. Sparse features always stay sparse."""
+        X, end = self.X, self.n_features
+        if not sparse.issparse(X):
+            block = self.block(part, origin)
+            return block[:, 0].copy(), block[:, 1 : 1 + end], block[:, 1 + end :]
+        rows = self.row_numbers(part)
+        if self.rows is not None or len(rows) < len(self.Y):
+            X = X[rows]
+        X, roots = X.astype(np.float64, copy=False), self._roots(rows)
+        if origin[:end].any():
+            X = X - sparse.csr_array(np.ones((len(rows), 1))) @ sparse.csr_array(origin[None, :end])
+        if self.weights is not None:
+            weighted = X.data * np.repeat(roots, np.diff(X.indptr))
+            X = sparse.csr_array((weighted, X.indices, X.indptr), X.shape)
+        return roots, X, (self.Y[rows] - origin[end:]) * roots[:, None]
+
+    def _roots(self, rows: Integers) -> Floats:
+        return np.ones(len(rows)) if self.weights is None else np.sqrt(self.weights[rows])
 
     def total(
         self,
@@ -171,18 +192,6 @@ class Samples:
         return total[0]
 
 
-def _sparse_block(X: Matrix, Y: Floats, roots: Floats, origin: Floats) -> Matrix:
-    n_rows, n_features = X.shape
-    ones = sparse.csr_array(np.ones((n_rows, 1)))
-    X = X.astype(np.float64, copy=False)
-    if origin[:n_features].any():
-        X = X - ones @ sparse.csr_array(origin[None, :n_features])
-    block = sparse.hstack([ones, X, sparse.csr_array(Y - origin[n_features:])], format="csr")
-    block.sum_duplicates()
-    block.data *= np.repeat(roots, np.diff(block.indptr))
-    return block
-
-
 @kernel
 def _fill_block(
     X: Array, Y: Floats, rows: Integers, roots: Floats, origin: Floats, block: Floats
@@ -195,11 +204,16 @@ def _fill_block(
                 block[i, 1 + j] = (X[row, j] - origin[j]) * root
     else:
         # Eight columns fill a cache line of the block, and are few enough streams to prefetch.
-        for first in range(0, n_features, 8):
+        whole = n_features // 8 * 8
+        for first in range(0, whole, 8):
             for i in range(n_rows):
                 row, root = np.uint64(rows[i]), roots[i]
-                for j in range(np.uint64(first), np.uint64(min(first + 8, n_features))):
-                    block[i, np.uint64(1) + j] = (X[row, j] - origin[j]) * root
+                for k in range(8):
+                    at = np.uint64(first + k)
+                    block[i, np.uint64(1) + at] = (X[row, at] - origin[at]) * root
+        for last in range(whole, n_features):
+            for i in range(n_rows):
+                block[i, 1 + last] = (X[rows[i], last] - origin[last]) * roots[i]
     for i in range(n_rows):
         block[i, 0] = roots[i]
     for k in range(Y.shape[1]):

@@ -133,7 +133,8 @@ class Factor:
     def _sharing(self) -> tuple[Integers, Floats]:
         """The basis columns with ties, and for them the inverse factor of `I + ties @ ties.T`."""
         shared = np.flatnonzero(self.ties.any(axis=1))
-        return shared, invert(triangle(np.vstack([self.ties[shared].T, np.eye(len(shared))])))
+        # With the identity on top, no rounding passes between groups that share no tie.
+        return shared, invert(triangle(np.vstack([np.eye(len(shared)), self.ties[shared].T])))
 
     def norm_root(self) -> Floats:
         """`|norm_root() @ b|` is the norm of `spread_out(b)`."""

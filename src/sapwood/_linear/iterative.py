@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sapwood._core.arrays import Floats, Integers
+from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.threads import raise_if_stopped, run
 from sapwood._data.moments import Centre, check_squares, find_centre
 from sapwood._data.numeric import Samples
@@ -18,29 +18,36 @@ _STEPS_A_FACE = 50
 class Iterative(Problem):
     """Holds all rows as one block. A sparse one stays sparse: centring is part of each product."""
 
-    def __init__(self, samples: Samples, settings: Settings) -> None:
+    roots: Floats  # of the weights
+    X: Matrix
+    Y: Floats
+
+    def __init__(self, samples: Samples, settings: Settings, *, on_trial: bool = False) -> None:
+        """`on_trial` means that a direct route stands by, so nothing need be compromised."""
         super().__init__(samples, settings)
+        self.on_trial = on_trial
         with np.errstate(over="ignore", invalid="ignore"):
             if settings.fit_intercept:
-                self.centre, squares, _ = find_centre(samples, self._load)
+                self.centre, squares, sums = find_centre(samples, self._load)
             else:
                 self.centre = Centre.zero(samples.n_columns)
-                check_squares(squares := self._load(self.centre.origin)[1][1:])
-        self.weight = float(self.roots @ self.roots)
-        self.spread = np.sqrt(squares[: self.n_features])
+                _, squares, sums = self._load(self.centre.origin)
+                check_squares(squares := squares[1:])
+        self.weight, self.spread = float(sums[0]), np.sqrt(squares[: self.n_features])
+        self.drift = sums[1 : 1 + self.n_features]
         self.offset = self.centre.offset[: self.n_features]
         self.Y = self.Y - np.multiply.outer(self.roots, self.centre.offset[self.n_features :])
 
-    def _load(self, origin: Floats) -> tuple[Floats, Floats, None]:
-        block, end = self.samples.block(slice(None), origin, stay_sparse=True), 1 + self.n_features
-        roots, self.X, self.Y = block[:, :1], block[:, 1:end], block[:, end:]
-        if sparse.issparse(block):
-            roots, self.Y = roots.toarray(), self.Y.toarray()
-            squares = np.bincount(block.indices, block.data**2, block.shape[1])
+    def _load(self, origin: Floats) -> tuple[Floats, Floats, Floats]:
+        roots, X, Y = self.roots, self.X, self.Y = self.samples.pieces(slice(None), origin)
+        self.transposed = X.T
+        squares: Array
+        if sparse.issparse(X):
+            squares = np.bincount(X.indices, X.data**2, self.n_features)
         else:
-            squares = row_squares(block.T)
-        self.roots, self.transposed = roots.ravel(), self.X.T
-        return block.T @ self.roots, squares, None
+            squares = row_squares(X.T)
+        sums = np.concatenate([[roots @ roots], self.transposed @ roots, roots @ Y])
+        return sums, np.concatenate([sums[:1], squares, row_squares(Y.T)]), sums
 
     def times(self, coef: Floats) -> Floats:
         return self.X @ coef - np.multiply.outer(self.roots, self.offset @ coef)
@@ -93,7 +100,12 @@ class _Descent:
         if len(curvatures) and not (is_tall and self.alpha > 1e-6 * curvatures.max()):
             usual, reach = np.median(curvatures), _ORDINARY_RANGE**2
             allowed = np.clip(self.curvature, usual / reach, usual * reach)
-            self.converged = self._iterate(allowed * self.scaling, self.scaling, self.budget // 2)
+            preconditioner = np.where(allowed == self.curvature, 1.0, allowed * self.scaling)
+            if self.problem.on_trial:
+                if (preconditioner[self.varying] == 1).all():
+                    self.converged = self._iterate(preconditioner, self.scaling, self.budget)
+                return
+            self.converged = self._iterate(preconditioner, self.scaling, self.budget // 2)
         if not self.converged:
             self.converged = self._iterate(self.scaling, self.scaling, self.budget - self.steps)
 
@@ -102,7 +114,7 @@ class _Descent:
         while True:
             start, slope = self.coef.copy(), self._slope(self.y - self.problem.times(self.coef))
             scaling = self.scaling * ((start > 0) | (slope > 0))
-            self.converged = slope**2 @ scaling <= self.goal
+            self.converged = bool(slope**2 @ scaling <= self.goal)
             if self.converged or self.steps >= self.budget:
                 return
             self._iterate(scaling, scaling, min(_STEPS_A_FACE, self.budget - self.steps))
@@ -132,7 +144,7 @@ class _Descent:
             if self.steps == end:
                 return False
             raise_if_stopped()
-            size = squares @ preconditioner
+            size = float(squares @ preconditioner)
             direction *= size / last_size
             direction += preconditioner * slope
             fitted = self.problem.times(direction)

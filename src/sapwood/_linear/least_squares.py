@@ -1,5 +1,6 @@
 """`LinearRegression` and `Ridge`."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sapwood._core.threads import count_threads
 from sapwood._data.numeric import Samples
 from sapwood._linear.base import LinearRegressor, warn_if_short
 from sapwood._linear.problem import Problem, Settings
-from sapwood._linear.routes import interruptibly, pose
+from sapwood._linear.routes import interruptibly, solve
 
 _SHARED_RULES = {
     "fit_intercept": allow.BOOLEAN,
@@ -116,12 +117,11 @@ class LinearRegression(LinearRegressor):
         )
         has_rank = not (self.positive or sparse.issparse(samples.X))
 
-        def solve() -> tuple[Problem, Floats, Floats, Floats | None]:
-            problem = pose(samples, settings)
-            coef, intercept = problem.fit(0.0, positive=self.positive)
+        def work() -> tuple[Problem, Floats, Floats, Floats | None]:
+            problem, coef, intercept = solve(samples, settings, 0.0, positive=self.positive)
             return problem, coef, intercept, problem.singular_values() if has_rank else None
 
-        problem, coef, intercept, singular = interruptibly(samples, solve)
+        problem, coef, intercept, singular = interruptibly(samples, work)
         warn_if_short(problem)
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=flat_y)
         if singular is not None:
@@ -228,12 +228,8 @@ class Ridge(LinearRegressor):
             )
         threads, tolerance = count_threads(self.n_jobs), max(self.tol**2, _TIGHTEST)
         settings = Settings(self.fit_intercept, threads, 0.0, tolerance, self.max_iter)
-
-        def solve() -> tuple[Problem, Floats, Floats]:
-            problem = pose(samples, settings)
-            return problem, *problem.fit(alphas, positive=self.positive)
-
-        problem, coef, intercept = interruptibly(samples, solve)
+        work = partial(solve, samples, settings, alphas, positive=self.positive)
+        problem, coef, intercept = interruptibly(samples, work)
         warn_if_short(problem)
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=n_targets == 1)
         self.solver_ = problem.method

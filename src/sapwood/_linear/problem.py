@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from sapwood._core.arrays import Floats, Integers
+from sapwood._core.arrays import Flags, Floats, Integers
+from sapwood._core.threads import raise_if_stopped
 from sapwood._data.moments import Centre
 from sapwood._data.numeric import OutOfRange, Samples
 from sapwood._linear.factor import Factor
@@ -19,6 +20,8 @@ from sapwood._linear.triangles import triangle
 REFINE_ABOVE = 1e3
 REFINE_TWICE_ABOVE = 1e8
 MOST_MAGNIFICATION = 1e11
+# Where one minus a row's leverage is smaller, the short cut to its left-out error is rounding.
+LEAST_SLACK = 1e-11
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _ARITHMETIC_NOISE = 100 * _EPSILON
@@ -46,6 +49,7 @@ class Problem(ABC):
     centre: Centre
     weight: float
     spread: Floats  # the centred norm of each feature
+    drift: Floats  # for each feature, zero if it is constant; it holds no squares
 
     def __init__(self, samples: Samples, settings: Settings) -> None:
         self.samples, self.settings = samples, settings
@@ -85,6 +89,19 @@ class Problem(ABC):
         """Weighted sums of squared leave-one-out errors, of shape (targets, alphas)."""
         raise NotImplementedError(f"{type(self).__name__} problems have no leave-one-out errors.")
 
+    def refit_without(self, part: slice, doubtful: Flags, alphas: Floats, errors: Floats) -> None:
+        """Overwrite the `errors` that are `doubtful` (rows, alphas) by really leaving rows out."""
+        samples, every = self.samples, self.samples.row_numbers()
+        for place in np.flatnonzero(doubtful.any(axis=1)):
+            raise_if_stopped()
+            row = every[part][place]
+            others = type(self)(samples.take(every[every != row]), self.settings)
+            root, x, y = samples.take(np.array([row])).pieces(slice(None), others.centre.origin)
+            x_offset, y_offset = np.split(root * others.centre.offset, [self.n_features])
+            for k in np.flatnonzero(doubtful[place]):
+                coef, _ = others.fit(alphas[k])
+                errors[place, :, k] = (y - y_offset) - (x @ coef - x_offset @ coef)
+
     @cached_property
     def noise(self) -> Floats:
         """For each feature, the norm that rounding could have: in our sums, and in storing it."""
@@ -119,9 +136,7 @@ class Problem(ABC):
     def _check_not_vanishing(self) -> None:
         """A column whose squares underflow would pass for a constant."""
         if self.spread.min() < _SMALLEST_SPREAD:
-            varies = (self.spread > 0) | (self.centre.offset[: self.n_features] != 0)
-            vanishing = np.flatnonzero(
-                varies & (self.spread < _SMALLEST_SPREAD) & (self.noise < 1e-150)
-            )
+            varies = (self.spread > 0) | (self.drift != 0)
+            vanishing = np.flatnonzero(varies & (self.noise < _ARITHMETIC_NOISE * _SMALLEST_SPREAD))
             if len(vanishing):
                 raise OutOfRange(int(vanishing[0]))

@@ -1,10 +1,12 @@
 """Which route a least-squares problem takes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from scipy import sparse
 
+from sapwood._core.arrays import Floats
 from sapwood._core.threads import one_blas_thread, run
 from sapwood._data.numeric import Samples
 from sapwood._linear.iterative import Iterative
@@ -18,11 +20,36 @@ _ALWAYS_FACTORED = 300
 _NEVER_FACTORED = 5000
 _MOST_DENSE_CELLS = 20_000_000
 _FLOPS_A_CELL = 20_000  # about what iterating would spend on each stored cell
+_FLOPS_A_STEP = 60  # the factoring that one step on one stored cell could have paid for
+_STEPS_FOR_MOMENTS = 50
 _QUICK_CELLS = 500_000
 
 
+def solve(
+    samples: Samples, settings: Settings, alpha: float | Floats, *, positive: bool
+) -> tuple[Problem, Floats, Floats]:
+    """One fit: the problem as it was solved, its coefficients and its intercepts."""
+    route, side = route_of(samples), min(len(samples), samples.n_features)
+    if (
+        route is not Iterative
+        and sparse.issparse(samples.X)
+        and side > _ALWAYS_FACTORED
+        and not positive
+    ):
+        # Well-conditioned sparse data needs few steps, so spend on them what factoring would cost.
+        steps = (
+            _STEPS_FOR_MOMENTS + side**3 // (_FLOPS_A_STEP * samples.X.nnz)
+        ) // samples.Y.shape[1]
+        trial = Iterative(samples, replace(settings, max_iter=1 + steps), on_trial=True)
+        coef, intercept = trial.fit(alpha)
+        if trial.converged:
+            return trial, coef, intercept
+    problem = route(samples, settings)
+    return problem, *problem.fit(alpha, positive=positive)
+
+
 def pose(samples: Samples, settings: Settings, *, factored: bool = False) -> Problem:
-    """The problem, on its fastest route. `factored` rules out iteration."""
+    """The problem, on the route that suits many alphas. `factored` rules out iteration."""
     return route_of(samples, factored=factored)(samples, settings)
 
 

@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from sapwood._core.arrays import Floats, Integers, Matrix
+from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
 from sapwood._linear.factor import Factor
 from sapwood._linear.problem import (
+    LEAST_SLACK,
     MOST_MAGNIFICATION,
     REFINE_ABOVE,
     REFINE_TWICE_ABOVE,
@@ -29,6 +30,8 @@ class Tall(Problem):
     ) -> None:
         super().__init__(samples, settings)
         moments = moments or Moments.of(samples, settings.threads)
+        centre = moments.centre
+        self.drift = (centre.offset if settings.fit_intercept else centre.mean)[: self.n_features]
         if not settings.fit_intercept:
             moments = moments.about_zero()
         self.weight, self.centre, self.scatter = moments.weight, moments.centre, moments.scatter
@@ -149,7 +152,10 @@ class Tall(Problem):
         def squared_errors(part: slice) -> Floats:
             block = self.samples.block(part, self.centre.origin)
             errors = (block @ maker).reshape(-1, self.n_targets, len(alphas))
-            errors /= np.maximum(1 - leverages(block), np.finfo(float).eps)[:, None]
+            slack = 1 - leverages(block)
+            errors /= np.maximum(slack, LEAST_SLACK)[:, None]
+            if slack.min() < LEAST_SLACK:
+                self.refit_without(part, slack < LEAST_SLACK, alphas, errors)
             if record:
                 record(part, errors)
             return np.einsum("ijk,ijk->jk", errors, errors)
@@ -210,7 +216,7 @@ class _Leverages:
         return _weighted_squares(block, self.rotation, self.shrinkage)
 
 
-def _weighted_squares(block: Matrix, rotation: Floats, weights: Floats) -> Floats:
+def _weighted_squares(block: Matrix, rotation: Array, weights: Array) -> Array:
     turned = block @ rotation
     return np.square(turned, out=turned) @ weights
 

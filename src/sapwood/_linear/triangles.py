@@ -67,7 +67,7 @@ def back_solve(upper: Floats, right: Floats, *, transposed: bool = False) -> Flo
 
 def triangle(matrix: Floats) -> Floats:
     """The R of a QR factorisation: the same least-squares problem in the fewest rows."""
-    return np.linalg.qr(matrix, mode="r")
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def row_squares(matrix: Floats) -> Floats:

@@ -9,8 +9,8 @@ from sapwood._core.arrays import Floats, Integers
 from sapwood._core.threads import blocks, run
 from sapwood._linear.iterative import Iterative
 from sapwood._linear.nonnegative import MOST_COLUMNS
-from sapwood._linear.problem import MOST_MAGNIFICATION, Problem, Recorder
-from sapwood._linear.triangles import invert, pivoted_cholesky, row_squares
+from sapwood._linear.problem import LEAST_SLACK, MOST_MAGNIFICATION, Problem, Recorder
+from sapwood._linear.triangles import invert, pivoted_cholesky, row_squares, triangle
 
 _TILE = 256
 _FEW_ALPHAS = 6  # an eigendecomposition costs about this many inverses
@@ -102,7 +102,10 @@ class Wide(Iterative):
             if pairs and all(pairs)
             else self._duals_by_spectrum(alphas)
         )
-        errors = duals / (diagonals - np.outer(self._level**2, 1 / (filler + alphas)))[:, None]
+        slack = diagonals - np.outer(self._level**2, 1 / (filler + alphas))
+        least = LEAST_SLACK * slack.max(axis=0)
+        errors = duals / np.maximum(slack, least)[:, None]
+        self.refit_without(slice(None), slack < least, alphas, errors)
         if record:
             record(slice(None), errors)
         return np.einsum("ijk,ijk->jk", errors, errors)
@@ -122,7 +125,7 @@ class Wide(Iterative):
             X = self.X.toarray() if sparse.issparse(self.X) else self.X
             columns = (X - np.outer(self.roots, self.offset)).T[np.argsort(-self.spread)]
             columns = np.vstack([np.sqrt(filler) * self._level, columns])
-            _, roots, transposed = np.linalg.svd(np.linalg.qr(columns, mode="r"))
+            _, roots, transposed = np.linalg.svd(triangle(columns))
             values, vectors = roots**2, transposed.T
         shrinkage = 1 / np.add.outer(values, alphas)
         on_axes = (vectors.T @ self.Y)[:, :, None] * shrinkage[:, None]
