@@ -174,6 +174,10 @@ class Samples:
         cells = _SPARSE_BLOCK_CELLS if self.is_thin else _BLOCK_CELLS
         size = max(cells // width, least_rows) // ROW_STEP * ROW_STEP
         parts = blocks(len(self), size)
+        if len(parts) > 1:
+            # glibc keeps freed memory up to twice the largest allocation it has seen freed. Without
+            # this untouched one, each block's temporaries are paged in anew, at twice the time.
+            np.empty(8 * _BLOCK_CELLS)
 
         def serve(task: slice) -> Any:
             with np.errstate(over="ignore", invalid="ignore"):  # callers check what comes out
