@@ -96,6 +96,19 @@ def linear(n_rows: int, n_features: int, dtype: type = np.float64, density: floa
     return split(X.astype(dtype), signal + 0.5 * signal.std() * random.standard_normal(shape[0]))
 
 
+def nonlinear(n_rows: int, n_features: int, classes: int = 0) -> Split:
+    """`n_rows` to train on. Up to 15 normal columns act through waves and products, with noise."""
+    random = np.random.default_rng(0)
+    X = random.standard_normal((n_rows * 5 // 4, n_features))
+    used = X[:, : min(n_features, 15)]
+    terms = np.sin(2 * used) + used * np.roll(used, 1, axis=1) / 2
+    signal = terms @ np.geomspace(1, 0.2, used.shape[1])
+    y = signal + 0.3 * signal.std() * random.standard_normal(len(X))
+    return split(
+        X, np.digitize(y, np.quantile(y, np.arange(1, classes) / classes)) if classes else y
+    )
+
+
 def as_frames(data: Split) -> Split:
     """The same arrays as pandas frames, whose columns are contiguous."""
     import pandas as pd

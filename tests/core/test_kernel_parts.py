@@ -6,7 +6,8 @@ from scipy import sparse, stats
 
 from sapwood._core.borrowing import borrow
 from sapwood._core.keys import below, derive, fraction, member_seeds
-from sapwood._core.lanes import LANES, load, log, store
+from sapwood._core.lane_math import log
+from sapwood._core.lanes import LANES, load, store
 from sapwood._data.ranks import rank_columns
 
 
@@ -61,11 +62,11 @@ def test_ranks_are_numpys(form):
     ranks = rank_columns(form(X), np.zeros(X.shape[1], bool), threads=2)
     for x, column in zip(X.T, ranks.columns, strict=True):
         levels, expected, counts = np.unique(x, return_inverse=True, return_counts=True)
-        width = 1 << int(column["shift"])
+        width = column["stride"]
         assert width == np.min_scalar_type(len(levels) - 1).itemsize
         assert_array_equal(ranks.cells[column["start"] :][: n * width].view(f"<u{width}"), expected)
         assert_array_equal(ranks.values[column["first"] :][: column["levels"]], levels)
         assert (column["common"], column["rare"]) == (counts.argmax(), n - counts.max())
         if column["listed"]:
-            rare_rows = ranks.rare_rows[column["first_rare"] :][: column["rare"]]
+            rare_rows = ranks.rare_rows[column["first_rare"] :][: 2 * column["rare"] : 2]
             assert_array_equal(rare_rows, np.flatnonzero(expected != counts.argmax()))

@@ -20,6 +20,18 @@ def count_ones(typing_context: Any, word: Any) -> Any:
 
 
 @intrinsic
+def only_if(typing_context: Any, condition: Any, amount: Any) -> Any:
+    """`amount` or 0, with no branch. LLVM would make one of a binary search's coin flips."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(args[0], args[1], args[1].type(0))
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64), emit
+
+
+@intrinsic
 def high_product(typing_context: Any, first: Any, second: Any) -> Any:
     """The upper 64 bits of the product of two words, taken as unsigned."""
 

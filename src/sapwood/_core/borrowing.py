@@ -150,6 +150,19 @@ def _len(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @intrinsic
+def tail(typing_context: Any, span: Any, index: Any) -> Any:
+    """`span[index:]`"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rest = context.make_helper(builder, span)
+        rest.data = address(context, builder, signature.args, args)
+        rest.size = builder.sub(builder.extract_value(args[0], 1), args[1])
+        return rest._getvalue()
+
+    return span(span, types.intp), emit
+
+
+@intrinsic
 def read_word(typing_context: Any, span: Any, index: Any) -> Any:
     """The four bytes from `span[index]` on, at any alignment, as a little-endian number."""
 

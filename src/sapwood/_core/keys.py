@@ -8,13 +8,18 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numba import int64, uint64
 from sklearn.utils import check_random_state
 
 from sapwood._core.bits import high_product
 from sapwood._core.compile import inline
+from sapwood._core.lane_math import to_floats
+from sapwood._core.lanes import Lanes, wrapping_product
 
 SEED_LIMIT = 2**32
+_STEP, _FIRST_MIX, _SECOND_MIX = (
+    word - 2**64 for word in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
+_MULTIPLIER = 0xF1357AEA2E62A9C5 - 2**64  # odd, with well-mixed bits
 
 
 def draw_seed(random_state: Any) -> int:
@@ -36,11 +41,27 @@ def member_seeds(seed: int, count: int) -> list[int]:
 
 @inline
 def derive(key: int, label: int) -> int:
-    """The key of the choice that `label` names under `key`: SplitMix64's mixing function."""
-    bits = uint64(key) + uint64(label + 1) * uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return int64(bits ^ (bits >> uint64(31)))
+    """The key of the choice that `label` names under `key`: SplitMix64's mixing function.
+
+    Labels may be lanes. The masks make signed shifts act as unsigned ones.
+    """
+    bits = key ^ wrapping_product(label + 1, _STEP)
+    bits = wrapping_product(bits ^ (bits >> 30 & 2**34 - 1), _FIRST_MIX)
+    bits = wrapping_product(bits ^ (bits >> 27 & 2**37 - 1), _SECOND_MIX)
+    return bits ^ (bits >> 31 & 2**33 - 1)
+
+
+@inline
+def fractions(key: int, labels: Lanes) -> Lanes:
+    """A uniform number in [0, 1) for each of some int64 labels."""
+    return to_floats(derive(key, labels) & 2**50 - 1) * 2.0**-50
+
+
+@inline
+def next_draw(state: int, limit: int) -> tuple[int, int]:
+    """A cheap run of integers under limits, for one choice that takes many, such as a shuffle."""
+    state = wrapping_product(state | 1, _MULTIPLIER)
+    return state, high_product(state, limit)
 
 
 @inline

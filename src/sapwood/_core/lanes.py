@@ -7,7 +7,6 @@ has (one AVX-512 register, two of AVX2, four of NEON), and the results are the s
 `load` and `store` always touch eight items, so buffers end with that much padding.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -20,7 +19,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from sapwood._core.arrays import Array
 from sapwood._core.borrowing import address
-from sapwood._core.compile import inline
 
 Lanes: TypeAlias = Any
 
@@ -48,10 +46,11 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _MASK, _FLOATS = _LanesType(types.boolean), _LanesType(types.float64)
+_INTEGERS = _LanesType(types.int64)
 
 
 def _constant(kind: Any, values: Any) -> Any:
-    return ir.Constant(ir.VectorType(kind, LANES), list(values))
+    return ir.Constant(ir.VectorType(kind, len(values)), list(values))
 
 
 def _shuffle(builder: Any, first: Any, second: Any, places: Any) -> Any:
@@ -128,6 +127,7 @@ for _name, _emit in {
     "truediv": _instruction("fdiv", "sdiv"),
     "and": _instruction("and_", "and_"),
     "or": _instruction("or_", "or_"),
+    "xor": _instruction("xor", "xor"),
     "lshift": _instruction("shl", "shl"),
     "rshift": _instruction("ashr", "ashr"),
 }.items():
@@ -146,11 +146,11 @@ _define(minimum, _choice("<"))
 _define(maximum, _choice(">"))
 
 
-def _place(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, int]:
-    """The address of eight items of a span, and its alignment."""
+def _place(context: Any, builder: Any, signature: Any, args: Any, items: int = LANES) -> Any:
+    """The address of some items of a span as a vector, and its alignment."""
     dtype = signature.args[0].dtype
-    at = address(context, builder, signature.args, args, LANES)
-    vector = context.get_value_type(_LanesType(dtype))
+    at = address(context, builder, signature.args, args, items)
+    vector = ir.VectorType(context.get_value_type(dtype), items)
     return builder.bitcast(at, vector.as_pointer()), dtype.bitwidth // 8
 
 
@@ -205,6 +205,18 @@ def where(typing_context: Any, mask: Any, chosen: Any, other: Any) -> Any:
         return builder.select(args[0], *_operands(context, builder, signature.args[1:], args[1:]))
 
     return (_common(chosen, other) or _FLOATS)(mask, chosen, other), emit
+
+
+@intrinsic
+def wrapping_product(typing_context: Any, a: Any, b: Any) -> Any:
+    """Of int64, in lanes or not. With Numba's own `*`, an overflow is undefined."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.mul(
+            *(_operands(context, builder, signature.args, args) if _common(a) else args)
+        )
+
+    return (_common(a) or types.int64)(_common(a) or types.int64, types.int64), emit
 
 
 @intrinsic
@@ -274,33 +286,51 @@ def running_sum(typing_context: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def _split_exponent(typing_context: Any, lanes: Any) -> Any:
-    """`fraction` and `exponent` with `lanes = fraction * 2**exponent` and 1/√2 <= fraction < √2."""
-    result = types.UniTuple(_FLOATS, 2)
+def as_bits(typing_context: Any, lanes: Any) -> Any:
+    return _INTEGERS(_FLOATS), _reinterpret
+
+
+@intrinsic
+def from_bits(typing_context: Any, lanes: Any) -> Any:
+    return _FLOATS(_INTEGERS), _reinterpret
+
+
+def _reinterpret(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def load_pairs(typing_context: Any, span: Any, index: Any) -> Any:
+    """The firsts and the seconds of eight pairs that lie one after another."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shift, half_root_two = (
-            _constant(ir.IntType(64), [word] * LANES) for word in (52, 0x3FE6A09E667F3BCD)
-        )
-        bits = builder.bitcast(args[0], shift.type)
-        exponent = builder.ashr(builder.sub(bits, half_root_two), shift)
-        fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), args[0].type)
-        narrow = builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES))
-        return cgutils.pack_array(builder, [fraction, builder.sitofp(narrow, args[0].type)])
+        at, alignment = _place(context, builder, signature, args, 2 * LANES)
+        both = builder.load(at, align=alignment)
+        halves = [_shuffle(builder, both, both, range(start, 2 * LANES, 2)) for start in (0, 1)]
+        return cgutils.pack_array(builder, halves)
 
-    return result(lanes), emit
+    return types.UniTuple(_LanesType(span.dtype), 2)(span, index), emit
 
 
-_ATANH_SERIES = tuple(2 / odd for odd in range(19, 0, -2))
-_LOG_TWO = math.log(2)
+@intrinsic
+def store_pairs(typing_context: Any, span: Any, index: Any, firsts: Any, seconds: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = [lane + half for lane in range(LANES) for half in (0, LANES)]
+        both = _shuffle(builder, args[2], args[3], places)
+        builder.store(both, *_place(context, builder, signature, args, 2 * LANES))
+
+    return types.none(span, index, firsts, seconds), emit
 
 
-@inline
-def log(x: Lanes) -> Lanes:
-    """Natural logarithm, to about two units in the last place. Finite at zero, so x log x is 0."""
-    fraction, exponent = _split_exponent(x)
-    ratio = (fraction - 1.0) / (fraction + 1.0)
-    square, series = ratio * ratio, spread(0.0)
-    for coefficient in _ATANH_SERIES:
-        series = series * square + coefficient
-    return ratio * series + exponent * _LOG_TWO
+@intrinsic
+def add_pair(typing_context: Any, span: Any, index: Any, first: Any, second: Any) -> Any:
+    """`span[index] += first; span[index + 1] += second`, for int64, as one 128-bit add."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at, alignment = _place(context, builder, signature, args, 2)
+        pair = ir.Constant(at.type.pointee, ir.Undefined)
+        for lane in (0, 1):
+            pair = builder.insert_element(pair, args[2 + lane], ir.IntType(32)(lane))
+        builder.store(builder.add(builder.load(at, align=alignment), pair), at, alignment)
+
+    return types.none(span, index, types.int64, types.int64), emit

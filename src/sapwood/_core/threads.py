@@ -146,6 +146,10 @@ def run(
     return results
 
 
+def start_thread(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    return _process.pool.submit(function, *arguments)
+
+
 def blocks(length: int, size: int) -> list[slice]:
     """Cut `range(length)` into slices of `size`. Size them by the data, never by the threads."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

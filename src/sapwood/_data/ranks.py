@@ -25,7 +25,9 @@ COLUMN = np.dtype(
         ("first", np.int64),  # of its levels in `values`
         ("first_rare", np.int64),  # of its rows in `rare_rows`
         ("mask", np.int64),  # keeps one rank out of four bytes
-        ("shift", np.int32),  # log2 of the bytes that a rank takes
+        ("row_start", np.int64),  # as `start` and `stride`, for the copy that goes row by row
+        ("row_stride", np.int64),
+        ("stride", np.int64),  # the bytes that a rank takes
         ("levels", np.int32),
         ("missing", np.int32),  # the rank of NaN, or -1
         ("common", np.int32),  # the rank of the commonest level
@@ -37,9 +39,10 @@ COLUMN = np.dtype(
 )
 
 _BLOCK_CELLS, _SAMPLE_ROWS, _ROWS_OF_A_BRIEF_SORT = 2**16, 512, 10**7
-# A column's rare rows are listed if the list takes no more than a byte for each row of the table.
-_LISTED_SHARE = 4
-_WORD_PADDING = 3
+# A column's rare rows are listed if at most one row in so many is one.
+_LISTED_SHARE = 6
+WORD_PADDING = 3
+_BYTES_IN_CACHE, _FEW_ROWS_SHARE = 2**22, 16
 
 
 class Ranks(NamedTuple):
@@ -49,12 +52,23 @@ class Ranks(NamedTuple):
     """Bytes: column after column, each in the narrowest of 1, 2 or 4 bytes a rank."""
     values: Floats
     rare_rows: Integers
+    """For each listed column, a pair for each of its rare rows: the row and its rank."""
+    few_rows: int = 0
+    """Up to this many rows are read faster from a second copy of the ranks, row by row."""
 
 
 @inline
-def rank_at(cells: Array, start: int, shift: int, mask: int, row: int) -> int:
+def rank_at(cells: Array, start: int, stride: int, mask: int, row: int) -> int:
     """One rank, from fields of its `COLUMN`. The same code reads every width, with no branch."""
-    return read_word(cells, start + (row << shift)) & mask
+    return read_word(cells, start + row * stride) & mask
+
+
+@inline
+def locate(ranks: Ranks, column: Any, count: int) -> tuple[int, int, int]:
+    """The arguments of `rank_at` that best suit reading `count` rows of a column."""
+    if count <= ranks.few_rows:
+        return column.row_start, column.row_stride, column.mask
+    return column.start, column.stride, column.mask
 
 
 def rank_columns(
@@ -66,7 +80,7 @@ def rank_columns(
     columns, and a row's "rank" leads to its row there. That saves the sort and many cache misses.
     """
     n_rows, n_columns = X.shape
-    _check_size(X)
+    check_size(X)
     is_left = np.zeros(n_columns, bool)
     if issparse(X):
         X = X.tocsc(copy=True)
@@ -74,12 +88,10 @@ def rank_columns(
     elif values_only and n_rows > 4 * _SAMPLE_ROWS and X.size < 2**32:
         is_left = _hardly_repeats(X) & ~is_category
     left, ranked = np.flatnonzero(is_left), np.flatnonzero(~is_left)
-    # Several columns at a time share the cache lines of a row-major table.
-    width = max(_BLOCK_CELLS * (16 if issparse(X) else 1) // n_rows, min(8, n_columns // 16), 1)
     threads, long = threads if X.size > 2 * _BLOCK_CELLS else 1, n_rows > _ROWS_OF_A_BRIEF_SORT
     parts = run(
         lambda block: _rank_block(X[:, ranked[block] if len(left) else block]),
-        blocks(len(ranked), width),
+        column_blocks(n_rows // 16 + 1 if issparse(X) else n_rows, len(ranked)),
         threads,
         long=long,
     )
@@ -92,7 +104,40 @@ def rank_columns(
         run(lambda rows: np.add(X[rows, left], 0.0, out=table[rows]), pieces, threads)
         ranks.columns[np.concatenate([ranked, left])] = ranks.columns.copy()
     ranks.columns["is_category"] = is_category
+    if len(ranks.cells) > _BYTES_IN_CACHE and len(ranked) > 1 and not issparse(X):
+        return _copy_by_row(ranks, ranked, threads)
     return ranks
+
+
+def _copy_by_row(ranks: Ranks, chosen: Integers, threads: int) -> Ranks:
+    """A small node's rows lie far apart. By row, one fetch from memory serves many columns."""
+    columns, size = ranks.columns, len(ranks.cells)
+    strides = columns["stride"][chosen]
+    columns["row_start"], columns["row_stride"] = columns["start"], columns["stride"]
+    columns["row_start"][chosen] = size + np.cumsum(strides) - strides
+    columns["row_stride"][chosen] = row_size = int(strides.sum())
+    cells = np.empty(size + ranks.n_rows * row_size + WORD_PADDING, np.uint8)
+    cells[:size] = ranks.cells
+    pieces = blocks(ranks.n_rows, max(_BLOCK_CELLS // row_size, 64))
+    run(lambda rows: _copy_rows(columns, chosen, cells, rows.start, rows.stop), pieces, threads)
+    return ranks._replace(cells=cells, few_rows=ranks.n_rows // _FEW_ROWS_SHARE)
+
+
+@kernel
+def _copy_rows(columns: Array, chosen: Integers, cells: Array, begin: int, end: int) -> None:
+    cells = borrow(cells)
+    for index in chosen:
+        column = borrow(columns)[index]
+        stride, row_stride = column.stride, column.row_stride
+        for byte in range(stride):
+            source, target = column.start + byte, column.row_start + byte
+            for row in range(begin, end):
+                cells[target + row * row_stride] = cells[source + row * stride]
+
+
+def column_blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Columns to copy at a time. Several share the cache lines of a row-major table."""
+    return blocks(n_columns, max(_BLOCK_CELLS // n_rows, min(8, n_columns // 16), 1))
 
 
 def _hardly_repeats(X: Array) -> Array:
@@ -109,12 +154,12 @@ def _number_rows(n_rows: int, n_columns: int) -> Ranks:
         n_rows,
         n_rows,
     )
-    columns["shift"], columns["mask"] = 2, 2**32 - 1
+    columns["stride"], columns["mask"] = 4, 2**32 - 1
     cells = np.arange(0, n_rows * n_columns, n_columns, dtype="<u4").view(np.uint8)
     return Ranks(n_rows, columns, cells, np.empty(0), np.empty(0, np.int32))
 
 
-def _check_size(X: Matrix) -> None:
+def check_size(X: Matrix) -> None:
     n_rows, n_columns = X.shape
     if n_rows > MOST_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and trees take at most {MOST_ROWS:,}.")
@@ -144,9 +189,9 @@ def _rank_block(X: Matrix) -> Ranks:
     ranks = Ranks(
         n_rows,
         columns,
-        np.zeros(n_bytes + _WORD_PADDING, np.uint8),
+        np.zeros(n_bytes + WORD_PADDING, np.uint8),
         values[:n_values].copy(),
-        np.empty(n_rare + 1, np.int32),
+        np.empty(n_rare + 2, np.int32),
     )
     slots = np.empty(2 << int(columns["levels"].max()).bit_length(), np.int32)
     _write_ranks(entries, rows, bounds, ranks, slots)
@@ -181,12 +226,12 @@ def _find_levels(
         column = borrow(columns)[index]
         column.start, column.first, column.first_rare = n_bytes, n_values, n_rare
         _describe(borrow(ordered), bounds[index], bounds[index + 1], n_rows, column, borrow(values))
-        column.shift = (column.levels > 2**8) + (column.levels > 2**16)
-        column.mask = (1 << (8 << column.shift)) - 1
+        column.stride = 1 << ((column.levels > 2**8) + (column.levels > 2**16))
+        column.mask = (1 << (8 * column.stride)) - 1
         column.listed = column.rare <= n_rows // _LISTED_SHARE
-        n_bytes += n_rows << column.shift
+        n_bytes += n_rows * column.stride
         n_values += column.levels
-        n_rare += column.rare * column.listed
+        n_rare += 2 * column.rare * column.listed
     return n_bytes, n_values, n_rare
 
 
@@ -252,9 +297,9 @@ def _write_column(
         slots[slot] = rank
         zero = rank if values[first + rank] == 0 else zero
 
-    base, shift, is_sparse = column.start, column.shift, end - start < ranks.n_rows
+    base, stride, is_sparse = column.start, column.stride, end - start < ranks.n_rows
     for row in range(ranks.n_rows if is_sparse and zero else 0):
-        _put(cells, base, shift, row, zero)
+        put_rank(cells, base, stride, row, zero)
     # The rows that a sparse column leaves out can be listed only by leaving them out.
     column.listed &= not is_sparse or common == zero
     next_rare, listed = column.first_rare, column.listed
@@ -266,10 +311,10 @@ def _write_column(
                 slot = (slot + 1) & wrap
             rank = slots[slot]
         row = rows[at] if len(rows) else at - start
-        _put(cells, base, shift, row, rank)
+        put_rank(cells, base, stride, row, rank)
         if listed:
-            rare_rows[next_rare] = row
-            next_rare += rank != common
+            rare_rows[next_rare], rare_rows[next_rare + 1] = row, rank
+            next_rare += 2 * (rank != common)
 
 
 @inline
@@ -279,11 +324,11 @@ def _hash(value: float, bits: int) -> int:
 
 
 @inline
-def _put(cells: Array, start: int, shift: int, row: int, rank: int) -> None:
-    at = start + (row << shift)
+def put_rank(cells: Array, start: int, stride: int, row: int, rank: int) -> None:
+    at = start + row * stride
     cells[at] = rank
-    if shift:
+    if stride > 1:
         cells[at + 1] = rank >> 8
-        if shift > 1:
+        if stride > 2:
             cells[at + 2] = rank >> 16
             cells[at + 3] = rank >> 24

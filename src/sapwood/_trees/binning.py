@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+from sapwood._core.arrays import Floats
 from sapwood._core.bits import count_ones
 from sapwood._core.compile import inline, step
-from sapwood._core.keys import fraction
 from sapwood._core.lanes import (
     LANES,
+    Lanes,
     lane_max,
     lane_min,
     lane_numbers,
@@ -20,18 +21,21 @@ from sapwood._core.lanes import (
     store,
     where,
 )
+from sapwood._data.edges import midpoint
 from sapwood._data.ranks import Ranks
-from sapwood._trees.gains import midpoint, random_threshold
+from sapwood._trees.gains import random_threshold
 from sapwood._trees.workspace import Workspace
 
 
 @step
-def bin_at_random(work: Workspace, entries: int, key: int) -> tuple[int, bool, float]:
-    """Draw a threshold for `work.seen`, and bin them by their side of it.
+def bin_at_random(
+    work: Workspace, seen: Floats, entries: int, fraction: Lanes
+) -> tuple[int, bool, float]:
+    """Draw a threshold for the values `seen`, and bin them by their side of it.
 
     Returns the number of bins (0 for a constant column), whether any is missing, and the threshold.
     """
-    seen, bins = work.seen, work.bins
+    bins = work.bins
     store(seen, entries, seen[0])  # fills the last lanes harmlessly
     lows, highs, gaps = spread(math.inf), spread(-math.inf), 0
     for i in range(0, entries, LANES):
@@ -43,7 +47,7 @@ def bin_at_random(work: Workspace, entries: int, key: int) -> tuple[int, bool, f
         return 0, has_missing, 0.0
     threshold = math.inf
     if low < high:
-        threshold = pick(random_threshold(spread(low), spread(high), spread(fraction(key))), 0)
+        threshold = pick(random_threshold(spread(low), spread(high), fraction), 0)
     left = lane_numbers() * 0
     for i in range(0, entries, LANES):
         values = load(seen, i)
@@ -98,7 +102,7 @@ def _renumber(work: Workspace, entries: int, low: int, span: int) -> int:
             before[word] = n_bins
             n_bins += count_ones(words[word])
         for i in range(entries):
-            word, lower_bits = bins[i] >> 6, (1 << (bins[i] & 63)) - 1
+            word, lower_bits = bins[i] >> 6, ~(-1 << (bins[i] & 63))
             bins[i] = before[word] + count_ones(words[word] & lower_bits)
         if not shift:
             return n_bins

@@ -7,14 +7,13 @@ With more, no order is sure to hold it, and that of each of several classes is t
 import math
 from typing import Any
 
-from sapwood._core.bits import bits_float
 from sapwood._core.compile import inline, step
 from sapwood._core.keys import below, derive
 from sapwood._core.lanes import LANES, load, store
 from sapwood._core.ordering import sort_pairs
 from sapwood._data.ranks import Ranks
-from sapwood._trees.gains import left_weight
-from sapwood._trees.packed import BLOCK_BITS, MASK, MASK_BITS
+from sapwood._trees.gains import ORDER_LABEL, left_weight
+from sapwood._trees.packed import encode_subset
 from sapwood._trees.workspace import Rules, Targets, Workspace
 
 _MOST_ORDERS = 8
@@ -35,7 +34,7 @@ def order_levels(
 ) -> int:
     """Put the occupied bins in `work.order`, by the mean of one tally. Returns how many."""
     histogram, means, order = work.histogram, work.order_keys, work.order
-    tally = below(derive(here.key, -1), here.n_scored) + attempt
+    tally = below(derive(here.key, ORDER_LABEL), here.n_scored) + attempt
     own = (tally if tally < here.n_scored else tally - here.n_scored) * stride
     for first in range(0, n_bins, LANES):
         weights = left_weight(targets, here, histogram, first, stride)
@@ -115,17 +114,10 @@ def record_subset(
         codes[bins[i]] = ranks.values[column.first + keys[i]]
     for place in range(cut + 1 if default_right else 0, length if default_right else cut + 1):
         codes[order[place]] = _ABSENT
-    subsets, size, block, mask, code = work.subsets, 0, -1, 0, 0
+    n_listed = 0
     for at in range(n_bins):
         if work.bin_weights[at] > 0 and codes[at] != _ABSENT:
-            code = int(codes[at])
-            mask |= 1 << (code & 63)
-            if code >> 5 != block:
-                block = code >> 5
-                subsets[here.n_subsets + size] = block << BLOCK_BITS
-                size += 1
-            subsets[here.n_subsets + size - 1] |= 1 << (code & BLOCK_BITS - 1)
-    if code < MASK_BITS:
-        node.threshold, node.rule = bits_float(mask), 2 * MASK + default_right
-    else:
-        node.threshold, node.rule = here.n_subsets, 2 * (size + 1) + default_right
+            order[n_listed] = codes[at]
+            n_listed += 1
+    node.rule = default_right
+    encode_subset(order, n_listed, work.subsets, here.n_subsets, node)

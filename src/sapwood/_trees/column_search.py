@@ -7,8 +7,8 @@ missing values first, or a category's levels by their mean. A cut divides an arr
 import math
 from typing import Any
 
+from sapwood._core.borrowing import tail
 from sapwood._core.compile import inline, step
-from sapwood._core.keys import below
 from sapwood._core.lanes import (
     LANES,
     lane_max,
@@ -27,7 +27,7 @@ from sapwood._trees.binning import bin_at_random, bin_by_rank, threshold_after
 from sapwood._trees.categories import count_orders, order_levels, record_subset, reliability
 from sapwood._trees.entries import gather_ranks, gather_rare, gather_values, is_mostly_common
 from sapwood._trees.gains import (
-    cut_key,
+    cut_fractions,
     note_constant,
     score_cuts,
     take_lead,
@@ -50,21 +50,26 @@ def search_column(
     medians: Medians | None,
     node: Any,
     index: int,
-    turn: int,
 ) -> None:
     """Try the column `index`, and put a new best split in `node`."""
     here, column, guarded = work.state[0], ranks.columns[index], rules.crowded[index]
     rare_only = medians is None and not guarded and is_mostly_common(ranks, rules, here, column)
     found = gather_rare(ranks, work, here, column) if rare_only else here.count
     entries, threshold = min(found + 1, here.count), 0.0
+    if not found:
+        note_constant(work, here, index)
+        return
     by_threshold = rules.random_cuts and not column.is_category
     if by_threshold:
+        seen = tail(work.seen, here.in_use)
         if rare_only:
             for j in range(entries):
-                work.seen[j] = ranks.values[column.first + work.keys[j]]
+                seen[j] = ranks.values[column.first + work.keys[j]]
         else:
-            gather_values(ranks, work, column, here.start, entries)
-        n_bins, has_missing, threshold = bin_at_random(work, entries, cut_key(here, turn))
+            gather_values(ranks, work, column, here.start, entries, seen)
+        n_bins, has_missing, threshold = bin_at_random(
+            work, seen, entries, cut_fractions(here, spread(index))
+        )
     else:
         if not rare_only:
             gather_ranks(ranks, work, here, column)
@@ -86,7 +91,7 @@ def search_column(
         length, cuts = n_bins, (attempt, n_bins)
         if column.is_category:
             length = order_levels(targets, work, here, n_bins, stride, attempt)
-            drawn = below(cut_key(here, turn), length - 1)
+            drawn = int(pick(cut_fractions(here, spread(index)), 0) * (length - 1))
             cuts = (drawn, drawn) if rules.random_cuts else (0, length)
             if guarded and not attempt:
                 trust = reliability(work, here, stride) ** _TRUST_POWER
@@ -102,9 +107,11 @@ def search_column(
         gain, cut = _best_cut(targets, rules, work, medians, histogram, length, stride, cuts, index)
         gain *= trust
         here.varied = True
-        if gain < 0 or not take_lead(here, gain, turn):
+        if gain < 0 or not take_lead(here, gain, work.turns[index]):
             continue
         node.column = index
+        if by_threshold and not rare_only and here.kept != index:
+            here.kept, here.in_use = index, work.stride - here.in_use
         if column.is_category:
             record_subset(ranks, work, node, column, entries, n_bins, length, cut, has_missing)
         else:

@@ -6,12 +6,13 @@ are entries, with one more that stands for all the rest and gets its tallies by 
 
 from typing import Any
 
+from sapwood._core.arrays import Floats
 from sapwood._core.compile import inline, step
 from sapwood._core.lanes import (
     LANES,
     store,
 )
-from sapwood._data.ranks import Ranks, rank_at
+from sapwood._data.ranks import Ranks, locate, rank_at
 from sapwood._trees.workspace import Rules, Workspace
 
 
@@ -24,21 +25,23 @@ def is_mostly_common(ranks: Ranks, rules: Rules, here: Any, column: Any) -> bool
 
 
 @step
-def gather_values(ranks: Ranks, work: Workspace, column: Any, begin: int, count: int) -> None:
-    """Put the values of some of `work.rows` in `work.seen`."""
-    cells, values, rows, seen = ranks.cells, ranks.values, work.rows, work.seen
-    start, shift, mask, first = column.start, column.shift, column.mask, column.first
+def gather_values(
+    ranks: Ranks, work: Workspace, column: Any, begin: int, count: int, seen: Floats
+) -> None:
+    """Put the values of some of `work.rows` in `seen`."""
+    cells, values, rows = ranks.cells, ranks.values, work.rows
+    (start, stride, mask), first = locate(ranks, column, count), column.first
     for i in range(count):
-        seen[i] = values[first + rank_at(cells, start, shift, mask, rows[begin + i])]
+        seen[i] = values[first + rank_at(cells, start, stride, mask, rows[begin + i])]
 
 
 @step
 def gather_ranks(ranks: Ranks, work: Workspace, here: Any, column: Any) -> None:
     """Put the ranks of all the node's rows in `work.keys`."""
     cells, rows, keys, begin = ranks.cells, work.rows, work.keys, here.start
-    start, shift, mask = column.start, column.shift, column.mask
+    start, stride, mask = locate(ranks, column, here.count)
     for i in range(here.count):
-        keys[i] = rank_at(cells, start, shift, mask, rows[begin + i])
+        keys[i] = rank_at(cells, start, stride, mask, rows[begin + i])
 
 
 @inline
@@ -51,21 +54,19 @@ def _is_worth_listing(column: Any, count: int) -> bool:
 def gather_rare(ranks: Ranks, work: Workspace, here: Any, column: Any) -> int:
     """Put the rows off the common level in `work.picked`, and their ranks in `work.keys`."""
     cells, rows, keys, picked, begin = ranks.cells, work.rows, work.keys, work.picked, here.start
-    start, shift, mask, common = column.start, column.shift, column.mask, column.common
+    (start, stride, mask), common = locate(ranks, column, here.count), column.common
     found = 0
     if not here.indexed:
         _index_rows(work, here)
     if _is_worth_listing(column, here.count):
         rare_rows, position, stamp = ranks.rare_rows, work.position, here.stamp
-        for at in range(column.first_rare, column.first_rare + column.rare):
-            place = position[rare_rows[at]] - stamp
-            picked[found] = place
+        for at in range(column.first_rare, column.first_rare + 2 * column.rare, 2):
+            picked[found] = place = position[rare_rows[at]] - stamp
+            keys[found] = rare_rows[at + 1]
             found += place >= 0
-        for j in range(found):
-            keys[j] = rank_at(cells, start, shift, mask, rows[begin + picked[j]])
     else:
         for i in range(here.count):
-            rank = rank_at(cells, start, shift, mask, rows[begin + i])
+            rank = rank_at(cells, start, stride, mask, rows[begin + i])
             keys[found], picked[found] = rank, i
             found += rank != common
     keys[found] = common

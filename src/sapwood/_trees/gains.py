@@ -1,12 +1,15 @@
 """What a cut is worth, where it is placed, and which cut wins. Every search ends here."""
 
-import math
 from typing import Any
 
 from sapwood._core.compile import inline
-from sapwood._core.keys import derive
-from sapwood._core.lanes import Lanes, load, log, maximum, minimum, spread, where
+from sapwood._core.keys import fractions
+from sapwood._core.lane_math import log
+from sapwood._core.lanes import Lanes, load, maximum, minimum, spread, where
 from sapwood._trees.workspace import NO_GAIN, SQUARES, WINDOW, Rules, Targets, Workspace
+
+# Labels under a node's key. Its children's are 0 and 1, and each column's cut has its own.
+SHUFFLE_LABEL, ORDER_LABEL, CUT_LABELS = 2, 3, 4
 
 _LARGEST = 1.7976931348623157e308
 
@@ -92,21 +95,9 @@ def take_lead(here: Any, gain: float, turn: int) -> bool:
 
 
 @inline
-def midpoint(below: float, above: float) -> float:
-    """A threshold in [below, above). If `above` is NaN, every number goes left."""
-    middle = below / 2 + above / 2
-    return math.inf if above != above else middle if below <= middle < above else below
-
-
-@inline
-def column_key(here: Any, turn: int) -> int:
-    """The key that picks a node's next column. Labels 0 and 1 give its children's keys."""
-    return derive(here.key, 2 + 2 * turn)
-
-
-@inline
-def cut_key(here: Any, turn: int) -> int:
-    return derive(here.key, 3 + 2 * turn)
+def cut_fractions(here: Any, columns: Lanes) -> Lanes:
+    """Where a node's random cuts of some columns fall, from 0 to 1."""
+    return fractions(here.key, columns + CUT_LABELS)
 
 
 @inline
@@ -118,12 +109,5 @@ def random_threshold(low: Lanes, high: Lanes, fraction: Lanes) -> Lanes:
 
 @inline
 def note_constant(work: Workspace, here: Any, column: int) -> None:
-    work.constant_in[2 * column] = here.start
-    work.constant_in[2 * column + 1] = here.start + here.count
-
-
-@inline
-def known_constant(work: Workspace, here: Any, column: int) -> bool:
-    """Nodes' rows nest, so a node within the noted rows descends from the node that noted them."""
-    begin, end = work.constant_in[2 * column], work.constant_in[2 * column + 1]
-    return (begin <= here.start) & (here.start + here.count <= end)
+    """Depth-first, nodes come from left to right: any that starts within this one is under it."""
+    work.constant_until[column] = (here.start + here.count) * (not here.best_first)

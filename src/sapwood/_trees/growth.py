@@ -66,58 +66,68 @@ def _grow(
     sample: Sample,
     seed: int,
 ) -> int:
-    here, nodes, frontier = work.state[0], work.nodes, work.frontier
+    here, nodes = work.state[0], work.nodes
     count, weight = _begin(rules, work, sample)
-    min_gain = _NEARLY * rules.min_decrease * weight
-    best_first = rules.max_leaves < count
-    # Nodes wait in `frontier` with their split already found: as a heap, or else as a stack.
-    hand, waiting, n_nodes = frontier[0], 0, 1
-    nodes[0].count = count
-    parent, parent_key, start, depth = -1, seed, 0, 0
-    lower, upper, middle, direction = -math.inf, math.inf, 0.0, 0
-    while True:
-        for side in range(int(parent >= 0), -1, -1):
-            index = nodes[parent].child + side if parent >= 0 else 0
-            hand.node, hand.key, hand.depth = index, derive(parent_key, side), depth
-            hand.start = start + nodes[index - 1].count if side else start
-            hand.lower = middle if direction * (2 * side - 1) > 0 else lower
-            hand.upper = middle if direction * (2 * side - 1) < 0 else upper
-            if len(work.subsets) < here.n_subsets + nodes[index].count:
+    here.best_first, here.min_gain = rules.max_leaves < count, _NEARLY * rules.min_decrease * weight
+    # New nodes wait on a stack. Best-first, those with a split then wait again in a heap.
+    stack, heap, n_new, n_ranked, n_nodes = work.stack, work.heap, 1, 0, 1
+    root, nodes[0].count = stack[0], count
+    root.node, root.key, root.start, root.depth = 0, derive(seed, 0), 0, 0
+    root.lower, root.upper = -math.inf, math.inf
+    while not is_raised(work.stop):
+        if n_new:
+            n_new -= 1
+            place = stack[n_new]
+            if len(work.subsets) < here.n_subsets + nodes[place.node].count:
                 return OUT_OF_ROOM
-            if (
-                _examine(ranks, targets, rules, work, medians, hand)
-                and nodes[index].gain >= min_gain
-            ):
-                here.n_subsets += max((nodes[index].rule >> 1) - 1, 0)
-                hand.priority = nodes[index].gain
-                if best_first:
-                    push(frontier, waiting)
-                else:
-                    frontier[waiting + 1] = hand
-                waiting += 1
-        if parent >= 0 and nodes[parent].rule == UNDECIDED:
-            nodes[parent].rule = nodes[n_nodes - 1].weight > nodes[n_nodes - 2].weight
-        if not waiting or n_nodes + 1 >= 2 * rules.max_leaves or is_raised(work.stop):
-            return n_nodes
-
-        if best_first:
-            pop(frontier, waiting)
+            if not _examine(ranks, targets, rules, work, medians, place):
+                continue
+            if here.best_first:
+                place.priority = nodes[place.node].gain
+                heap[0] = place
+                push(heap, n_ranked)
+                n_ranked += 1
+                continue
+        elif n_ranked and n_nodes + 1 < 2 * rules.max_leaves:
+            pop(heap, n_ranked)
+            stack[0], n_ranked = heap[0], n_ranked - 1
         else:
-            frontier[0] = frontier[waiting]
-        waiting -= 1
-        parent, parent_key, start, depth = hand.node, hand.key, hand.start, hand.depth + 1
-        node, lower, upper = nodes[parent], hand.lower, hand.upper
-        n_left = partition(ranks, work, node, start)
-        node.child, nodes[n_nodes].count, nodes[n_nodes + 1].count = (
-            n_nodes,
-            n_left,
-            node.count - n_left,
-        )
-        direction = rules.directions[node.column]
-        if direction:
-            middle = _value(targets, rules, work, medians, n_nodes, start) / 2
-            middle += _value(targets, rules, work, medians, n_nodes + 1, start + n_left) / 2
-        n_nodes += 2
+            break
+        _split(ranks, targets, rules, work, medians, n_new, n_nodes)
+        n_new, n_nodes = n_new + 2, n_nodes + 2
+    for index in range(0 if n_new else n_nodes):
+        node = nodes[index]
+        if (node.child >= 0) & (node.rule == UNDECIDED):
+            node.rule = nodes[node.child + 1].weight > nodes[node.child].weight
+    return n_nodes
+
+
+@inline
+def _split(
+    ranks: Ranks,
+    targets: Targets,
+    rules: Rules,
+    work: Workspace,
+    medians: Medians | None,
+    top: int,
+    child: int,
+) -> None:
+    """Replace the top of the stack by its children, the nodes from `child` on, left uppermost."""
+    right, left, nodes = work.stack[top], work.stack[top + 1], work.nodes
+    node, key, start = nodes[right.node], right.key, right.start
+    n_left = partition(ranks, work, node, start)
+    node.child, nodes[child].count, nodes[child + 1].count = child, n_left, node.count - n_left
+    left.node, left.key, left.start = child, derive(key, 0), start
+    right.node, right.key, right.start = child + 1, derive(key, 1), start + n_left
+    left.depth = right.depth = right.depth + 1
+    left.lower, left.upper, direction = right.lower, right.upper, rules.directions[node.column]
+    if direction:
+        middle = _value(targets, rules, work, medians, child, start) / 2
+        middle += _value(targets, rules, work, medians, child + 1, start + n_left) / 2
+        if direction > 0:
+            left.upper = right.lower = middle
+        else:
+            left.lower = right.upper = middle
 
 
 @step
@@ -135,8 +145,8 @@ def _begin(rules: Rules, work: Workspace, sample: Sample) -> tuple[int, float]:
     unit = whole and total == count
     for i in range(count if unit or rules.min_rows_leaf > 1 else 0):
         work.amounts[i] = 1.0
-    for i in range(len(work.constant_in)):
-        work.constant_in[i] = 0
+    for i in range(len(work.constant_until)):
+        work.constant_until[i] = 0
     here.unit_weights, here.whole_weights = unit, whole and total < _MOST_WHOLE_WEIGHT
     here.min_weight, here.n_subsets = _NEARLY * rules.min_weight_share * total, 0
     return count, total
@@ -186,4 +196,7 @@ def _examine(
     here.key, here.lower, here.upper = place.key, place.lower, place.upper
     search_node(ranks, targets, rules, work, medians, node)
     node.gain = here.gain * gain_unit(rules, here)
-    return here.gain >= 0
+    if here.gain < 0 or node.gain < here.min_gain:
+        return False
+    here.n_subsets += max((node.rule >> 1) - 1, 0)
+    return True

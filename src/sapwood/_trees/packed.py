@@ -8,12 +8,13 @@ their own tree, so trees are joined and taken apart without rewriting them.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._core.bits import float_bits
-from sapwood._core.compile import inline
+from sapwood._core.bits import bits_float, float_bits, only_if
+from sapwood._core.compile import inline, step
 
 SPLIT = np.dtype(
     [
@@ -58,10 +59,31 @@ def goes_right(value: float, threshold: float, rule: int, subsets: Integers, off
     at, length, block = offset + int(threshold), form - 1, code >> 5
     while length > 1:
         half = length >> 1
-        at += half * (subsets[at + half] >> BLOCK_BITS <= block)
+        at += only_if(subsets[at + half] >> BLOCK_BITS <= block, half)
         length -= half
     listed = (subsets[at] >> BLOCK_BITS == block) & (subsets[at] >> (code & BLOCK_BITS - 1))
     return (listed ^ rule) & 1
+
+
+@step
+def encode_subset(levels: Integers, count: int, subsets: Integers, at: int, split: Any) -> int:
+    """Make `split`, whose rule is just its missing side, list the first `count` of rising `levels`.
+
+    Returns how many words of `subsets` that took, from `at` on.
+    """
+    size, block, mask = 0, -1, 0
+    if not count or levels[count - 1] < MASK_BITS:
+        for i in range(count):
+            mask |= 1 << levels[i]
+        split.threshold, split.rule = bits_float(mask), 2 * MASK + split.rule
+        return 0
+    for i in range(count):
+        if levels[i] >> 5 != block:
+            block, size = levels[i] >> 5, size + 1
+            subsets[at + size - 1] = block << BLOCK_BITS
+        subsets[at + size - 1] |= 1 << (levels[i] & BLOCK_BITS - 1)
+    split.threshold, split.rule = at, 2 * (size + 1) + split.rule
+    return size
 
 
 @dataclass(frozen=True, eq=False)

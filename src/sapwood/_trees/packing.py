@@ -20,7 +20,11 @@ def pack(
     """Pack one tree, copying what it keeps. With `share_pure`, the values are class shares."""
     n_splits, width = len(nodes) // 2, node_values.shape[1]
     splits, sources = np.empty(n_splits, SPLIT), np.empty(n_splits + 1, np.int64)
-    n_values = _link(nodes, node_values, splits, sources, np.full(width * share_pure, -1))
+    counts, weights, impurities = np.empty(len(nodes), np.uint32), *np.empty((2, len(nodes)))
+    pure_rows = np.full(width * share_pure, -1)
+    n_values, is_whole = _link(
+        nodes, node_values, splits, sources, pure_rows, counts, weights, impurities
+    )
     inner_values = np.empty((n_splits * keep_inner, width))
     if keep_inner:
         inner = nodes["child"] >= 0
@@ -32,32 +36,41 @@ def pack(
         splits,
         node_values.take(sources[:n_values], axis=0),
         subsets.copy(),
-        _narrow(nodes["count"]),
-        _narrow(nodes["weight"]),
-        nodes["impurity"].copy(),
+        _narrow(counts),
+        _narrow(weights) if is_whole else weights,
+        impurities,
         inner_values,
     )
 
 
 def _narrow(amounts: Array) -> Array:
-    """A copy in the narrowest type that loses nothing. The first, the root's, is the greatest."""
-    if amounts[0] < 2**32:
-        narrow = amounts.astype(np.min_scalar_type(int(amounts[0])))
-        if amounts.dtype.kind == "i" or (narrow == amounts).all():
-            return narrow
-    return amounts.copy()
+    """Whole numbers in the narrowest type that holds the greatest, which is the root's."""
+    return amounts.astype(np.min_scalar_type(int(amounts[0])), copy=False)
 
 
 @kernel
 def _link(
-    nodes: Array, node_values: Floats, splits: Array, sources: Integers, pure_rows: Integers
-) -> int:
-    """Fill `splits`, and list in `sources` the nodes whose values are kept. Returns how many."""
+    nodes: Array,
+    node_values: Floats,
+    splits: Array,
+    sources: Integers,
+    pure_rows: Integers,
+    counts: Integers,
+    weights: Floats,
+    impurities: Floats,
+) -> tuple[int, bool]:
+    """Fill the arrays, listing in `sources` the nodes whose values are kept.
+
+    Returns how many those are, and whether uint32 can hold the weights.
+    """
     nodes, node_values, splits = borrow(nodes), borrow(node_values), borrow(splits)
     sources, pure_rows = borrow(sources), borrow(pure_rows)
-    n_values, n_classes = 0, len(pure_rows)
+    counts, weights, impurities = borrow(counts), borrow(weights), borrow(impurities)
+    n_values, n_classes, is_whole = 0, len(pure_rows), nodes[0].weight < 2**32
     for index in range(len(nodes)):
         node, parent = nodes[index], (index - 1) >> 1
+        counts[index], weights[index], impurities[index] = node.count, node.weight, node.impurity
+        is_whole &= node.weight == np.floor(node.weight)
         if node.child >= 0:
             split, link = splits[node.child >> 1], (node.child >> 1) - parent
             split.threshold, split.column, split.rule = node.threshold, node.column, node.rule
@@ -74,4 +87,4 @@ def _link(
             splits[parent].left = link
         elif index:
             splits[parent].right = link
-    return n_values
+    return n_values, is_whole

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sapwood._core.bits import count_ones
+from sapwood._core.borrowing import tail
 from sapwood._core.compile import inline, step
 from sapwood._core.lanes import LANES, compress, lane_numbers, load, mask_bits, store, store_where
 from sapwood._data.ranks import Ranks
@@ -14,9 +15,11 @@ from sapwood._trees.workspace import Workspace
 @step
 def partition(ranks: Ranks, work: Workspace, node: Any, begin: int) -> int:
     """Move the rows that go left to the front, keeping their order. Returns how many."""
-    rows, seen, lefts, rights = work.rows, work.seen, work.keys, work.bins
+    here, rows, lefts, rights = work.state[0], work.rows, work.keys, work.bins
     count, threshold, rule = node.count, node.threshold, node.rule
-    gather_values(ranks, work, ranks.columns[node.column], begin, count)
+    seen = tail(work.seen, work.stride - here.in_use)
+    if here.best_first or here.kept != node.column:
+        gather_values(ranks, work, ranks.columns[node.column], begin, count, seen)
     if rule > 0:  # a comparison alone would send all but the greater numbers left
         subsets = work.subsets
         for i in range(count):

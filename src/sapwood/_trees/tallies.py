@@ -3,15 +3,15 @@
 import math
 from typing import Any
 
-from sapwood._core.bits import power_of_two
+from sapwood._core.bits import only_if, power_of_two
 from sapwood._core.compile import inline, step
+from sapwood._core.lane_math import log
 from sapwood._core.lanes import (
     LANES,
     Lanes,
     lane_numbers,
     lane_sum,
     load,
-    log,
     maximum,
     spread,
     store,
@@ -111,7 +111,7 @@ def _tally_classes(
             end, length = begin + 1, count - 1 - begin
             while length > 1:
                 half = length >> 1
-                end += half * (labels[rows[start + end + half - 1]] == label)
+                end += only_if(labels[rows[start + end + half - 1]] == label, half)
                 length -= half
         total = here.weight if end - begin == count else float(end - begin)
         if end - begin < count and not here.unit_weights:

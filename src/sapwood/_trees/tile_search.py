@@ -9,7 +9,6 @@ from typing import Any
 
 from sapwood._core.bits import lowest_one
 from sapwood._core.compile import inline, step
-from sapwood._core.keys import fraction
 from sapwood._core.lanes import (
     LANES,
     Lanes,
@@ -24,10 +23,10 @@ from sapwood._core.lanes import (
     store,
     where,
 )
-from sapwood._data.ranks import Ranks, rank_at
+from sapwood._data.edges import midpoint
+from sapwood._data.ranks import Ranks, locate, rank_at
 from sapwood._trees.gains import (
-    cut_key,
-    midpoint,
+    cut_fractions,
     note_constant,
     random_threshold,
     score_cuts,
@@ -48,20 +47,22 @@ def search_tile(
 ) -> None:
     """Try `n_lanes` of `work.for_tiles`, from `first` on, and put a new best split in `node`."""
     here = work.state[0]
-    direction, drawn = _fill_tile(ranks, rules, work, here, first, n_lanes)
+    direction = _fill_tile(ranks, rules, work, here, first, n_lanes)
     low, high, gaps = _survey(work, here)
     gaps &= lane_numbers() < n_lanes
     varying = (lane_numbers() < n_lanes) & (low < high)
     usable = varying | (gaps & (low == high))
     constant = mask_bits(usable) ^ ((1 << n_lanes) - 1)
     while constant:
-        note_constant(work, here, work.for_tiles[first + lowest_one(constant)].column)
+        note_constant(work, here, work.for_tiles[first + lowest_one(constant)])
         constant &= constant - 1
     if not mask_bits(usable):
         return
     here.varied = True
 
-    first_cut = random_threshold(low, high, drawn) if rules.random_cuts else low
+    first_cut = low
+    if rules.random_cuts:
+        first_cut = random_threshold(low, high, cut_fractions(here, load(work.for_tiles, first)))
     best, best_cut, best_above, best_rule = spread(NO_GAIN), low, high, low
     for missing_left in range(1 + (mask_bits(gaps & varying) != 0)):
         cut, above, live = first_cut, high, usable
@@ -83,10 +84,10 @@ def search_tile(
 
     top = lane_max(best)
     lane = lowest_one(mask_bits(best == top))
-    draw = work.for_tiles[first + lane]
-    if top >= 0 and take_lead(here, top, draw.turn):
+    index = work.for_tiles[first + lane]
+    if top >= 0 and take_lead(here, top, work.turns[index]):
         node.column, node.rule, node.threshold = (
-            draw.column,
+            index,
             pick(best_rule, lane),
             pick(best_cut, lane),
         )
@@ -99,23 +100,21 @@ def search_tile(
 @inline
 def _fill_tile(
     ranks: Ranks, rules: Rules, work: Workspace, here: Any, first_draw: int, n_lanes: int
-) -> tuple[Lanes, Lanes]:
-    """Copy the node's values. Returns each column's monotonic direction and random fraction."""
+) -> Lanes:
+    """Copy the node's values. Returns each column's monotonic direction."""
     tile, rows, cells, values = work.tile, work.rows, ranks.cells, ranks.values
-    begin, count, direction, drawn = here.start, here.count, spread(0.0), spread(0.0)
+    begin, count, direction = here.start, here.count, spread(0.0)
     for lane in range(n_lanes):
-        draw = work.for_tiles[first_draw + lane]
-        column = ranks.columns[draw.column]
-        if rules.random_cuts:
-            drawn = where(lane_numbers() == lane, fraction(cut_key(here, draw.turn)), drawn)
-        start, shift, mask, first = column.start, column.shift, column.mask, column.first
+        index = work.for_tiles[first_draw + lane]
+        column = ranks.columns[index]
+        (start, stride, mask), first = locate(ranks, column, count), column.first
         for i in range(count):
-            rank = rank_at(cells, start, shift, mask, rows[begin + i])
+            rank = rank_at(cells, start, stride, mask, rows[begin + i])
             tile[i * LANES + lane] = values[first + rank]
         if rules.constrained:
-            wanted = rules.directions[draw.column]
+            wanted = rules.directions[index]
             direction = where(lane_numbers() == lane, wanted, direction)
-    return direction, drawn
+    return direction
 
 
 @inline
@@ -148,10 +147,20 @@ def _next_value(work: Workspace, here: Any, cut: Lanes) -> Lanes:
 
 @inline
 def _tally_left(work: Workspace, here: Any, cut: Lanes) -> None:
-    tile, amounts = work.tile, work.amounts
-    for index in range(here.n_tallies):
-        tally, total = work.tallies[index], spread(0.0)
-        at = tally.amounts
+    tile, amounts, index = work.tile, work.amounts, 0
+    while index < here.n_tallies:
+        # Two tallies over the same rows share a pass. A lone one is simply taken twice.
+        tally, partner = work.tallies[index], min(index + 1, here.n_tallies - 1)
+        is_alike = (work.tallies[partner].begin == tally.begin) & (
+            work.tallies[partner].end == tally.end
+        )
+        partner = partner if is_alike else index
+        at, partner_at = tally.amounts, work.tallies[partner].amounts
+        total = partner_total = spread(0.0)
         for i in range(tally.begin, tally.end):
-            total += where(load(tile, i * LANES) <= cut, amounts[at + i], 0.0)
+            is_left = load(tile, i * LANES) <= cut
+            total += where(is_left, amounts[at + i], 0.0)
+            partner_total += where(is_left, amounts[partner_at + i], 0.0)
         store(work.left, index * WINDOW, total)
+        store(work.left, partner * WINDOW, partner_total)
+        index = partner + 1

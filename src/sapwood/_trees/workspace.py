@@ -97,14 +97,14 @@ TALLY = np.dtype(
     align=True,
 )
 
-DRAW = np.dtype([("column", np.int32), ("turn", np.int32)], align=True)
-
 STATE = np.dtype(
     [
         # The tree
         ("unit_weights", np.bool_),
         ("whole_weights", np.bool_),
         ("min_weight", np.float64),
+        ("min_gain", np.float64),
+        ("best_first", np.bool_),
         ("n_subsets", np.int64),
         # The open node
         ("start", np.int64),
@@ -124,6 +124,11 @@ STATE = np.dtype(
         # Its search
         ("varied", np.bool_),
         ("gain", np.float64),
+        (
+            "kept",
+            np.int64,
+        ),  # the column whose values are in the stretch of `seen` not in use, or -1
+        ("in_use", np.int64),
         ("turn", np.int64),  # when the best column so far was drawn
     ],
     align=True,
@@ -139,7 +144,8 @@ class Workspace(NamedTuple):
     nodes: Array
     node_values: Floats
     subsets: Integers
-    frontier: Array
+    stack: Array
+    heap: Array
     rows: Integers
     """The sample. Each node's rows lie together, in order of class."""
     row_weights: Floats
@@ -156,13 +162,16 @@ class Workspace(NamedTuple):
     swaps: Integers
     tile_rows: Integers
     """For each column, the largest node in which a tile searches it."""
-    for_tiles: Array
-    for_histograms: Array
-    constant_in: Integers
-    """For each column, the start and end of the rows where it was last found to be constant."""
+    for_tiles: Integers
+    for_histograms: Integers
+    turns: Integers
+    """For each column, when it was drawn."""
+    constant_until: Integers
+    """For each column, the end of the rows in which it was last found to be constant."""
     tile: Floats
     # One column
     seen: Floats
+    """Two stretches of `stride`, so that the best column's values are there for the partition."""
     keys: Integers
     picked: Integers
     bins: Integers
@@ -205,7 +214,8 @@ def allocate(
         nodes=np.empty(max_nodes, NODE),
         node_values=np.empty((max_nodes, targets.width)),
         subsets=np.empty(subset_room, np.int64),
-        frontier=np.empty(max_nodes // 2 + 3, PLACE),
+        stack=np.empty(max_nodes // 2 + 3, PLACE),
+        heap=np.empty(max_nodes // 2 + 3, PLACE),
         rows=np.empty(stride, np.int32),
         row_weights=np.empty(ranks.n_rows),
         tallies=np.empty(n_tallies, TALLY),
@@ -217,11 +227,12 @@ def allocate(
         undrawn=np.arange(n_columns, dtype=np.int32),
         swaps=np.empty(n_columns, np.int32),
         tile_rows=_tile_rows(columns, rules),
-        for_tiles=np.empty(n_columns + 1, DRAW),
-        for_histograms=np.empty(n_columns + 1, DRAW),
-        constant_in=np.empty((n_columns, 2), np.int32),
+        for_tiles=np.zeros(n_columns + LANES, np.int64),
+        for_histograms=np.zeros(n_columns + LANES, np.int64),
+        turns=np.empty(n_columns, np.int32),
+        constant_until=np.empty(n_columns, np.int32),
         tile=aligned(TILE_ROWS * LANES),
-        seen=aligned(stride),
+        seen=aligned(2 * stride),
         keys=aligned(stride, np.int32),
         picked=np.empty(stride, np.int32),
         bins=aligned(stride, np.int32),
