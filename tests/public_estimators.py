@@ -15,7 +15,9 @@ ALL = [kind for kind in (getattr(sapwood, name) for name in sapwood.__all__) if 
 def make(kind, **wanted):
     """A small, seeded estimator, with whichever of the parameters `wanted` it has."""
     model = kind()
-    settings = {"random_state": 0, "n_estimators": 20} | wanted
+    settings = (
+        {"random_state": 0} | ({"n_estimators": 20} if hasattr(model, "bootstrap") else {}) | wanted
+    )
     return model.set_params(**{k: v for k, v in settings.items() if k in model.get_params()})
 
 
@@ -49,5 +51,5 @@ def standard_problem(n=500, seed=0):
 
 def fit_with_threads(kind):
     X = np.random.default_rng(0).normal(size=(30_000, 20))
-    model = make(kind, n_jobs=2, n_estimators=2, max_depth=3)
+    model = make(kind, n_jobs=2, n_estimators=2, max_iter=2, max_depth=3)
     return answers(model.fit(X, target(model, X[:, 0])), X)

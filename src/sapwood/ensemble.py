@@ -1,5 +1,10 @@
 """Ensembles of trees."""
 
+from sapwood._boosting.exact_estimators import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood._boosting.histogram_estimators import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from sapwood._trees.forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -10,6 +15,10 @@ from sapwood._trees.forests import (
 __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
 ]

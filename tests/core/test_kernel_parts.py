@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 from sapwood._core.borrowing import borrow
-from sapwood._core.keys import below, derive, fraction, member_seeds
+from sapwood._core.keys import below, derive, fraction
 from sapwood._core.lane_math import log
 from sapwood._core.lanes import LANES, load, store
 from sapwood._data.ranks import rank_columns
@@ -37,10 +37,6 @@ def test_keyed_choices_are_uniform_and_unrelated():
         stats.chisquare(np.bincount((7 * first + second).astype(int), minlength=49)).pvalue > 1e-3
     )
     assert stats.kstest(fractions, "uniform").pvalue > 1e-3
-
-
-def test_more_member_seeds_begin_with_the_fewer():
-    assert member_seeds(3, 101)[:7] == member_seeds(3, 7) != member_seeds(4, 7)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])

@@ -43,7 +43,7 @@ def test_the_targets_units_do_not_matter(kind, scale, origin):
 
 @for_each(is_tree_based, cuts_anywhere)
 def test_only_the_order_of_a_column_matters(kind):
-    X, s = standard_problem()
+    X, s = standard_problem(250)  # no more values than bins, whose edges heed wide gaps
     y, warped = target(kind(), s), np.exp(9 * X) * [1e-200, 1, 1e200]
     plain, bent = (make(kind, bootstrap=False, max_depth=4).fit(table, y) for table in (X, warped))
     assert_array_equal(answers(bent, warped), answers(plain, X))
@@ -134,7 +134,7 @@ def test_weights_equal_copies(kind):
     (X, s), new = standard_problem(), standard_problem(seed=1)[0]
     rng = np.random.default_rng(2)
     y, weights = target(kind(), s + 0.5 * rng.normal(size=500)), rng.integers(0, 4, 500)
-    model = make(kind, bootstrap=False, alphas=[1.0])
+    model = make(kind, bootstrap=False, alphas=[1.0], min_samples_leaf=1)
     weighted = answers(model.fit(X, y, sample_weight=weights), new)
     copied = answers(model.fit(X.repeat(weights, axis=0), y.repeat(weights)), new)
     assert_allclose(weighted, copied, rtol=1e-9, atol=1e-12)
@@ -144,7 +144,7 @@ def test_weights_equal_copies(kind):
 def test_rows_without_weight_are_dropped_first(kind):
     X, s = standard_problem()
     y, kept = target(kind(), s), np.arange(500) % 3 > 0
-    model = make(kind, min_samples_leaf=0.02)
+    model = make(kind, min_samples_leaf=7 if hasattr(kind, "max_bins") else 0.02)
     weighted = answers(model.fit(X, y, sample_weight=kept), X)
     assert_allclose(weighted, answers(model.fit(X[kept], y[kept]), X), rtol=1e-9, atol=1e-12)
 

@@ -106,13 +106,15 @@ def borrow(typing_context: Any, argument: Any) -> Any:
 def address(context: Any, builder: Any, kinds: Any, args: Any, items: int = 1) -> Any:
     """For intrinsics: where `items` items begin, given a span and an index as `args[:2]`."""
     index = context.cast(builder, args[1], kinds[1], types.intp)
-    if config.BOUNDSCHECK:
+    if config.BOUNDSCHECK and items:
         size = builder.extract_value(args[0], 1)
         last = builder.add(index, index.type(items - 1))
-        outside = builder.or_(*(builder.icmp_unsigned(">=", at, size) for at in (index, last)))
+        outside = builder.or_(
+            builder.icmp_signed("<", index, size.type(0)), builder.icmp_signed(">=", last, size)
+        )
         with cgutils.if_unlikely(builder, outside):
             context.call_conv.return_user_exc(builder, IndexError, ("index is outside the span",))
-    return builder.gep(builder.extract_value(args[0], 0), [index], inbounds=True)
+    return builder.gep(builder.extract_value(args[0], 0), [index], inbounds=items > 0)
 
 
 @type_callable(operator.getitem)
@@ -155,7 +157,7 @@ def tail(typing_context: Any, span: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rest = context.make_helper(builder, span)
-        rest.data = address(context, builder, signature.args, args)
+        rest.data = address(context, builder, signature.args, args, 0)
         rest.size = builder.sub(builder.extract_value(args[0], 1), args[1])
         return rest._getvalue()
 
@@ -190,7 +192,7 @@ def prefetch(typing_context: Any, span: Any, index: Any) -> Any:
     """Start loading the cache line of `span[index]`, without waiting for it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word, at = ir.IntType(32), address(context, builder, signature.args, args)
+        word, at = ir.IntType(32), address(context, builder, signature.args, args, 0)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, keep_close, as_data = word(0), word(3), word(1)

@@ -4,6 +4,7 @@ A choice is a hash of a key and of what is being chosen, never the next number o
 therefore cannot depend on the order in which choices are made, or on the thread that makes them.
 """
 
+import hashlib
 from numbers import Integral
 from typing import Any
 
@@ -34,9 +35,10 @@ def generator(seed: int, *purpose: int) -> np.random.Generator:
     return np.random.default_rng([seed, *purpose])
 
 
-def member_seeds(seed: int, count: int) -> list[int]:
-    """Seeds for the members of an ensemble. A longer list begins with the shorter one."""
-    return generator(seed).integers(SEED_LIMIT, size=count).tolist()
+def member_seed(seed: int, index: int) -> int:
+    """The seed of one member of an ensemble, whatever the number of members."""
+    digest = hashlib.blake2b(f"{seed} {index}".encode(), digest_size=4).digest()
+    return int.from_bytes(digest, "little")
 
 
 @inline

@@ -27,10 +27,10 @@ class Rule:
         )
 
 
-def integer(least: int) -> Rule:
+def integer(least: int, most: float = math.inf) -> Rule:
     return Rule(
-        f"an integer of at least {least}",
-        lambda value: isinstance(value, Integral) and int(value) >= least,
+        f"an integer of at least {least}" + (f" and at most {most}" if most < math.inf else ""),
+        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
     )
 
 

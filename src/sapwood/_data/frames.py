@@ -56,18 +56,19 @@ def all_numbers(X: Any) -> Array | None:
 
 
 def split_columns(X: Any) -> list[Any]:
-    """The columns of a frame or an object array, each as `read_column` takes it."""
+    """The columns of a frame or a matrix, each as `read_column` takes it."""
     match _library(X):
         case "pandas":
             return [series for _, series in X.items()]
         case "polars":
             return X.get_columns()
-    return list(X.T)
+    return list(X.toarray().T if hasattr(X, "toarray") else X.T)
 
 
 def read_column(column: Any) -> Numbers | Labels:
     if isinstance(column, np.ndarray):
-        return _from_cells(column.tolist())
+        is_plain = column.dtype != object
+        return Numbers(column.astype(np.float64)) if is_plain else _from_cells(column.tolist())
     return _from_pandas(column) if hasattr(column, "iloc") else _from_polars(column)
 
 

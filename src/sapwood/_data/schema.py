@@ -4,13 +4,15 @@ Reading turns a table into numbers. A category becomes its place among the colum
 matched by value; a missing or unseen value becomes NaN.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from scipy.sparse import issparse
 
-from sapwood._core.arrays import Floats, Integers, Matrix
+from sapwood._core.arrays import Flags, Floats, Integers, Matrix
 from sapwood._core.checks import as_matrix, check_columns, column_name, is_plain
 from sapwood._data.frames import (
     Label,
@@ -53,17 +55,33 @@ class Column:
 
     def _reconcile(self, cells: Numbers | Labels, given: str) -> Numbers | Labels:
         """Allow for the types that a column takes on by accident."""
-        if isinstance(cells, Labels):
-            if self.kind == "number" and not any(isinstance(x, str) for x in cells.distinct):
-                return Numbers(np.array([*cells.distinct, np.nan], np.float64)[cells.codes])
-            if not cells.distinct:
-                return Numbers(np.full(len(cells.codes), np.nan))
-        elif np.isnan(cells.values).all():
-            return cells
-        elif given == "number" and self.levels and not isinstance(self.levels[0], str):
-            distinct, codes = np.unique(cells.values, return_inverse=True)
-            return Labels(codes, distinct.tolist())
+        if not cells.distinct if isinstance(cells, Labels) else np.isnan(cells.values).all():
+            return Numbers(np.full(len(cells[0]), np.nan))
+        if (
+            self.kind == "number"
+            and given == "category"
+            and isinstance(numbers := _as_numbers(cells), Numbers)
+        ):
+            return numbers
+        if given == "number" and self.levels and not isinstance(self.levels[0], str):
+            return _as_labels(cells)
         raise ValueError(f"held {_WORDING[self.kind]} in the fit, but now holds {_WORDING[given]}")
+
+
+def _as_numbers(cells: Numbers | Labels) -> Numbers | Labels:
+    """Unless they hold text."""
+    if isinstance(cells, Numbers) or any(isinstance(label, str) for label in cells.distinct):
+        return cells
+    return Numbers(np.array([*cells.distinct, np.nan], np.float64)[cells.codes])
+
+
+def _as_labels(cells: Numbers | Labels) -> Labels:
+    if isinstance(cells, Labels):
+        return cells
+    distinct = np.unique(cells.values)
+    distinct = distinct[~np.isnan(distinct)]
+    codes = np.searchsorted(distinct, cells.values)
+    return Labels(np.where(codes < len(distinct), codes, -1), distinct.tolist())
 
 
 @dataclass(frozen=True)
@@ -87,16 +105,25 @@ class Schema:
 _NUMBER = Column("number")
 
 
-def learn_features(estimator: Any, X: Any) -> Matrix:
-    """Read the table given to `fit`, and leave its `_schema` on the estimator."""
+def learn_features(
+    estimator: Any, X: Any, choose_categories: Callable[[], Flags | None] = lambda: None
+) -> Matrix:
+    """Read the table given to `fit`, and leave its `_schema` on the estimator.
+
+    Once the columns' names are known, `choose_categories` may say for each whether it is a category.
+    That overrules their types, except that text always is one.
+    """
     X = _as_table(estimator, X)
     check_columns(estimator, X, reset=True)
-    numbers = _plain_numbers(X)
+    chosen = choose_categories()
+    numbers = None if chosen is not None and chosen.any() else _plain_numbers(X)
     special: dict[int, Column] = {}
     if numbers is None:
         numbers = np.empty(X.shape, order="F")
         for index, source in enumerate(split_columns(X)):
             cells = read_column(source)
+            if chosen is not None:
+                cells = _as_labels(cells) if chosen[index] else _as_numbers(cells)
             column = Column.learn(cells)
             numbers[:, index] = column.encode(cells)
             if column != _NUMBER:
@@ -125,6 +152,8 @@ def _as_table(estimator: Any, X: Any, *, keep_objects: bool = False) -> Any:
     """A frame, a matrix of numbers, or an array of objects that holds text."""
     if is_plain(X):
         return X
+    if issparse(X):
+        return as_matrix(estimator, X)
     if is_frame(X):
         # An empty frame gets scikit-learn's message.
         return X if all(X.shape) else as_matrix(estimator, np.empty(X.shape))

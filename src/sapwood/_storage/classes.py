@@ -9,6 +9,11 @@ from importlib import import_module
 
 _CLASSES = {
     "_auto.model": ["TableModel"],
+    "_boosting.exact_estimators": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
+    "_boosting.histogram_estimators": [
+        "HistGradientBoostingClassifier",
+        "HistGradientBoostingRegressor",
+    ],
     "_data.encoders": ["Encoder"],
     "_data.schema": ["Column", "Schema"],
     "_storage.state": ["LeftOut"],

@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import whole_or_unchanged
-from sapwood._core.keys import draw_seed, member_seeds
+from sapwood._core.keys import draw_seed, member_seed
 from sapwood._core.parameters import (
     BOOLEAN,
     FUNCTION,
@@ -130,7 +130,8 @@ class Forest(TreeModel):
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
                 stacklevel=3,
             )
-        return member_seeds(draw_seed(self.random_state), self.n_estimators)[n_kept:]
+        seed = draw_seed(self.random_state)
+        return [member_seed(seed, index) for index in range(n_kept, self.n_estimators)]
 
     def _check_targets(self, y: Any, old_targets: Any) -> None:
         if old_targets is not None and old_targets != self._target_layout():

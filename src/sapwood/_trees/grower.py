@@ -42,7 +42,7 @@ def grow_trees(
 
     def grow_one(place: int) -> None:
         if not hasattr(own, "grower"):
-            own.grower = _Grower(plan)
+            own.grower = Grower(plan)
         tree = own.grower.grow(draw(seeds[place]), seeds[place])
         if place == len(seeds) - 1:
             del own.grower  # a single tree's copy then needs no more memory than its growth did
@@ -56,18 +56,18 @@ def grow_trees(
     return joiner.result()
 
 
-class _Grower:
+class Grower:
     """Grows the trees of a plan one after another, on one thread."""
 
     def __init__(self, plan: Plan) -> None:
         ranks, targets, rules = plan.ranks, plan.targets, plan.rules
         self._plan, self._is_category = plan, ranks.columns["is_category"].copy()
         subset_room = ranks.n_rows * (4 if self._is_category.any() else 1)
-        self._work = allocate(ranks, targets, rules, subset_room, stop_flag())
+        self._work = allocate(ranks, targets, rules, subset_room)
         self._medians = allocate_medians(ranks, targets) if rules.criterion == MEDIANS else None
 
     def grow(self, sample: Sample, seed: int) -> PackedTrees:
-        plan = self._plan
+        plan, self._work = self._plan, self._work._replace(stop=stop_flag())
         while (
             n_nodes := grow(
                 plan.ranks, plan.targets, plan.rules, self._work, self._medians, sample, seed

@@ -11,6 +11,8 @@ from sapwood._trees.packed import PackedTrees
 _ARRAYS = "splits", "values", "subsets", "counts", "weights", "impurities", "inner_values"
 # Room beyond the expected size. Pages that are never touched cost nothing.
 _SPARE = 1.25
+# Boosting may stop long before its last round, so no more than this many times as much is expected.
+_FORESIGHT = 2000
 
 
 class Joiner:
@@ -37,7 +39,7 @@ class Joiner:
             new: Array = getattr(part, name)
             whole, end = self._arrays.get(name, new[:0]), size + len(new)
             if end > len(whole) or not np.can_cast(new.dtype, whole.dtype):
-                room = int(end + _SPARE * end * (self._n_trees / self._n_added - 1))
+                room = int(end + _SPARE * end * min(self._n_trees / self._n_added - 1, _FORESIGHT))
                 larger = np.empty((room, *new.shape[1:]), np.result_type(whole, new))
                 larger[:size], whole = whole[:size], larger
             _copy(new, whole[size:end])

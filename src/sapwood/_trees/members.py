@@ -11,14 +11,7 @@ from sapwood._trees.joining import join
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.settings import count_tries
 
-_SHARED = (
-    "_schema",
-    "_column_labels",
-    "n_features_in_",
-    "feature_names_in_",
-    "n_outputs_",
-    "n_classes_",
-)
+_SHARED = "_schema", "_column_labels", "n_features_in_", "feature_names_in_"
 
 
 class Members(Sequence[Tree]):
@@ -42,13 +35,22 @@ class Members(Sequence[Tree]):
 
     def _make(self, index: int) -> Tree:
         forest, tree = self._forest, self._forest.estimator_
-        tree.random_state, tree._trees = self._seeds[index], self._trees.tree(index)
-        tree.max_features_ = count_tries(tree.max_features, forest.n_features_in_)
-        vars(tree).update({name: vars(forest)[name] for name in _SHARED if name in vars(forest)})
+        adopt(tree, forest, self._trees.tree(index)).random_state = self._seeds[index]
         if hasattr(forest, "classes_"):  # as in scikit-learn, a member predicts a class's place
             places = [np.arange(count, dtype=np.float64) for count in forest._class_counts()]
-            tree.classes_ = places if len(places) > 1 else places[0]
+            tree.classes_, tree.n_classes_ = (
+                places if len(places) > 1 else places[0],
+                forest.n_classes_,
+            )
         return tree
+
+
+def adopt(tree: Tree, owner: Any, packed: PackedTrees) -> Tree:
+    """Make an unfitted tree the estimator of one of an ensemble's packed trees."""
+    tree._trees, tree.n_outputs_ = packed, getattr(owner, "n_outputs_", 1)
+    tree.max_features_ = count_tries(tree.max_features, owner.n_features_in_)
+    tree.__dict__.update({name: vars(owner)[name] for name in _SHARED if name in vars(owner)})
+    return tree
 
 
 def join_members(forest: Any, members: list[Tree]) -> tuple[PackedTrees, list[int]]:

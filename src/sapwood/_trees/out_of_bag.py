@@ -6,7 +6,7 @@ from sapwood._core.arrays import Floats, Matrix
 from sapwood._core.threads import blocks, count_threads, run
 from sapwood._trees.bootstrap import Bootstrap
 from sapwood._trees.packed import PackedTrees
-from sapwood._trees.prediction import sum_values
+from sapwood._trees.prediction import add_values
 
 
 def predict_out_of_bag(
@@ -22,4 +22,6 @@ def predict_out_of_bag(
 
     in_bag = np.column_stack(run(eight_trees, blocks(len(seeds), 8), count_threads(n_jobs)))
     n_unseen = len(seeds) - np.bitwise_count(in_bag).sum(axis=1, dtype=np.int64, keepdims=True)
-    return sum_values(trees, X, n_jobs, left_out=in_bag) / np.where(n_unseen, n_unseen, np.nan)
+    sums = np.zeros((X.shape[0], trees.values.shape[1]))
+    add_values(trees, X, sums, n_jobs, left_out=in_bag)
+    return sums / np.where(n_unseen, n_unseen, np.nan)

@@ -111,10 +111,13 @@ class PackedTrees:
         return 2 * self.starts[:, SPLITS] + np.arange(len(self.starts))
 
     def tree(self, index: int) -> "PackedTrees":
-        """One of the trees, sharing this one's memory."""
-        ends = self.starts[index : index + 2]
-        splits, values, subsets = (slice(*pair) for pair in ends.T.tolist())
-        nodes = slice(2 * splits.start + index, 2 * splits.stop + index + 1)
+        return self.part(index, index + 1)
+
+    def part(self, first: int, last: int) -> "PackedTrees":
+        """Some of the trees, sharing this one's memory."""
+        ends = self.starts[first : last + 1]
+        splits, values, subsets = map(slice, ends[0].tolist(), ends[-1].tolist())
+        nodes = slice(2 * splits.start + first, 2 * splits.stop + last)
         return PackedTrees(
             self.n_columns,
             self.has_categories,
@@ -175,21 +178,40 @@ class PackedTrees:
         first, length = lists["threshold"], (lists["rule"] >> 1) - 1
         _require(((first >= 0) & (first + length <= len(self.subsets))).all(), "subsets")
 
-    def listed_levels(self, split: int) -> Integers:
-        """The codes that a split of a category lists, in a single tree."""
-        threshold, form = self.splits["threshold"][split], self.splits["rule"][split] >> 1
-        if form == MASK:
-            return np.flatnonzero(threshold.view(np.int64) >> np.arange(MASK_BITS) & 1)
-        words = self.subsets[int(threshold) :][: form - 1]
+    def listed_levels(self, chosen: Integers) -> tuple[Integers, Integers]:
+        """What some splits of categories list: a place in `chosen` and a code, for each level."""
+        thresholds, forms = self.splits["threshold"][chosen], self.splits["rule"][chosen] >> 1
+        masks, lists = np.flatnonzero(forms == MASK), np.flatnonzero(forms > MASK)
+        mask, code = np.nonzero(
+            thresholds[masks].view(np.int64)[:, None] >> np.arange(MASK_BITS) & 1
+        )
+        first = (
+            thresholds[lists].astype(np.int64)
+            + self.starts[self.tree_of_split()[chosen[lists]], SUBSETS]
+        )
+        lengths = forms[lists] - 1
+        owners = np.repeat(np.arange(len(lists)), lengths)
+        words = self.subsets[
+            np.arange(len(owners)) + (first - np.cumsum(lengths) + lengths)[owners]
+        ]
         word, bit = np.nonzero(words[:, None] >> np.arange(BLOCK_BITS) & 1)
-        return (words[word] >> BLOCK_BITS) * BLOCK_BITS + bit
+        codes = (words[word] >> BLOCK_BITS) * BLOCK_BITS + bit
+        return np.concatenate([masks[mask], lists[owners[word]]]), np.concatenate([code, codes])
+
+    def tree_of_split(self) -> Integers:
+        return np.repeat(np.arange(len(self)), np.diff(self.starts[:, SPLITS]))
 
     def links(self) -> Integers:
-        """For each node of a single tree: its split's number, or `~row` of `values` for a leaf."""
-        links = np.empty(2 * len(self.splits) + 1, np.int64)
-        links[0] = 0 if len(self.splits) else -1
-        links[1::2], links[2::2] = self.splits["left"], self.splits["right"]
-        links[1:] += (links[1:] >= 0) * (np.arange(len(links) - 1) >> 1)
+        """For each node: its split's place in `splits`, or for a leaf `~row` of `values`."""
+        trees, first = self.tree_of_split(), self.starts[:-1]
+        places = np.arange(len(trees))
+        links = np.empty(self.node_starts[-1], np.int64)
+        has_splits = first[:, SPLITS] < self.starts[1:, SPLITS]
+        links[self.node_starts[:-1]] = np.where(has_splits, first[:, SPLITS], ~first[:, VALUES])
+        for side, link in enumerate((self.splits["left"], self.splits["right"]), 1):
+            links[2 * places + trees + side] = link + np.where(
+                link < 0, -first[trees, VALUES], places
+            )
         return links
 
 

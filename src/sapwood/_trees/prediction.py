@@ -1,38 +1,22 @@
-"""Rows through packed trees.
+"""Rows through packed trees, in blocks and on threads, by the method that suits the trees."""
 
-A *walker* is one row in one tree. Hundreds take a step each in turn, and now and then those that
-reached a leaf drop out. So the processor overlaps their cache misses and mispredicts nothing.
-"""
-
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.sparse import issparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
-from sapwood._core.borrowing import borrow, prefetch
-from sapwood._core.compile import inline, kernel, step
 from sapwood._core.threads import blocks, count_threads, run
-from sapwood._trees.packed import SPLITS, SUBSETS, VALUES, PackedTrees, compares_right, goes_right
+from sapwood._trees.packed import PackedTrees
+from sapwood._trees.sweep import find_sweep
+from sapwood._trees.walk import walk
 
-_WALKER = np.dtype(
-    [
-        ("split", np.int64),
-        ("link", np.int64),
-        ("row_start", np.int64),
-        ("seat", np.int32),
-        ("tree", np.int32),
-    ]
-)
-_WALKERS, _LEAST_SEATS, _STEPS_BETWEEN_DROPS = 128, 4096, 4
-_AT_ROOT, _LEFT_OUT = -1, -2
-# A split as int32 words: how many, and which is `left`. Indexing its links cannot become a branch.
-_WORDS, _LEFT = 6, 4
 # A block of rows should stay in cache while the trees pass over it. But each block fetches every
 # tree again, so larger trees get larger blocks.
 _LEAST_CELLS, _CELLS_FOR_A_SPLIT, _MOST_CELLS = 2**15, 16, 2**19
 _LEAST_ROWS, _MOST_ROWS = 32, 2**14
+# A sweep takes about a tenth of the time of a walk.
+_SWEEPS_IN_A_WALK, _SWEPT_ROWS = 8, 2**11
 _WALKS_FOR_A_THREAD = 10_000
 _WALKS_BETWEEN_INTERRUPTS = 2**21
 
@@ -40,74 +24,71 @@ _NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.int64)
 _NO_BITS = np.empty((0, 0), np.uint8)
 
 
-class _Trees(NamedTuple):
-    has_categories: bool
-    starts: Integers
-    splits: Array
-    words: Integers
-    values: Floats
-    subsets: Integers
+def add_values(
+    trees: PackedTrees, X: Matrix, sums: Floats, n_jobs: int | None, left_out: Array = _NO_BITS
+) -> None:
+    """Add the trees' predictions to `sums`, in the order of the trees.
 
-
-def sum_values(
-    trees: PackedTrees, X: Matrix, n_jobs: int | None, left_out: Array | None = None
-) -> Floats:
-    """(rows, width): the sum of the trees' predictions, added in the order of the trees.
-
+    If `sums` is several times as wide as a prediction, the trees take turns over its parts.
     `left_out` has for each row a bit for each tree, little end first; set bits are not added.
     """
-    sums = np.zeros((X.shape[0], trees.values.shape[1]))
-    _walk_blocks(trees, X, n_jobs, sums, _NO_LEAVES, _NO_BITS if left_out is None else left_out)
-    return sums
+    if not len(left_out) and (sweep := find_sweep(trees, X.shape[0], sums.shape[1])):
+        size, cost = (
+            max(min(_SWEPT_ROWS, 8 * _MOST_CELLS // X.shape[1]), _LEAST_ROWS),
+            len(trees) // _SWEEPS_IN_A_WALK + 1,
+        )
+        _for_blocks(trees, X, n_jobs, size, cost, lambda rows, block: sweep.add(block, sums[rows]))
+        return
+
+    def add(rows: slice, block: Floats) -> None:
+        walk(trees, block, sums[rows], _NO_LEAVES, left_out[rows])
+
+    _for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), add)
 
 
 def find_leaves(trees: PackedTrees, X: Matrix, n_jobs: int | None) -> Integers:
     """(rows, trees): the node at which each row ends."""
     leaves = np.empty((X.shape[0], len(trees)), np.int64)
-    _walk_blocks(trees, X, n_jobs, _NO_SUMS, leaves, _NO_BITS)
+
+    def find(rows: slice, block: Floats) -> None:
+        walk(trees, block, _NO_SUMS, leaves[rows], _NO_BITS)
+
+    _for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), find)
     return leaves
 
 
-def _walk_blocks(
+def _rows_to_walk(trees: PackedTrees) -> int:
+    cells = min(
+        max(_LEAST_CELLS, _CELLS_FOR_A_SPLIT * len(trees.splits) // len(trees)), _MOST_CELLS
+    )
+    return min(max(cells // trees.n_columns, _LEAST_ROWS), _MOST_ROWS)
+
+
+def _for_blocks(
     trees: PackedTrees,
     X: Matrix,
     n_jobs: int | None,
-    sums: Floats,
-    leaves: Integers,
-    left_out: Array,
+    size: int,
+    walks_a_row: int,
+    work: Callable[[slice, Floats], None],
 ) -> None:
     n_rows, n_columns = X.shape
     if n_columns != trees.n_columns:
         raise ValueError(f"X has {n_columns} columns, but the trees expect {trees.n_columns}.")
     X = X.tocsr() if issparse(X) else X
-    splits, n_trees = trees.splits, len(trees)
-    arrays = _Trees(
-        trees.has_categories,
-        trees.starts,
-        splits,
-        splits.view(np.int32),
-        trees.values,
-        trees.subsets,
-    )
-    cells = min(max(_LEAST_CELLS, _CELLS_FOR_A_SPLIT * len(splits) // n_trees), _MOST_CELLS)
-    most_rows = max(_WALKS_BETWEEN_INTERRUPTS // n_trees, _LEAST_ROWS)
-    size = min(max(cells // n_columns, _LEAST_ROWS), most_rows, _MOST_ROWS)
-    n_seats = max(min(size, n_rows), _LEAST_SEATS)
 
-    def walk(share: slice) -> None:
+    def do_share(share: slice) -> None:
         for rows, block in _dense_blocks(X, share, size):
-            walkers, exits = np.empty(_WALKERS, _WALKER), np.empty(n_seats, np.int64)
-            _walk(
-                arrays, read_only(block), sums[rows], leaves[rows], left_out[rows], walkers, exits
-            )
+            work(rows, read_only(block))
 
-    if n_rows * n_trees < 2 * _WALKS_FOR_A_THREAD:
-        walk(slice(0, n_rows))
+    if n_rows * walks_a_row < 2 * _WALKS_FOR_A_THREAD:
+        do_share(slice(0, n_rows))
         return
     # Rows do not affect each other, so unlike sums over rows these shares may follow the threads.
-    threads = min(count_threads(n_jobs), n_rows * n_trees // _WALKS_FOR_A_THREAD)
+    threads = min(count_threads(n_jobs), n_rows * walks_a_row // _WALKS_FOR_A_THREAD)
+    most_rows = max(_WALKS_BETWEEN_INTERRUPTS // walks_a_row, _LEAST_ROWS)
     n_shares = threads * -(-n_rows // (threads * most_rows))
-    run(walk, blocks(n_rows, -(-n_rows // n_shares)), threads)
+    run(do_share, blocks(n_rows, -(-n_rows // n_shares)), threads)
 
 
 def _dense_blocks(X: Matrix, share: slice, size: int) -> Iterator[tuple[slice, Floats]]:
@@ -125,132 +106,3 @@ def _dense_blocks(X: Matrix, share: slice, size: int) -> Iterator[tuple[slice, F
         np.add.at(blank.ravel(), cells, X.data[entries])
         yield rows, blank[: len(bounds) - 1]
         blank.ravel()[cells] = 0
-
-
-@kernel
-def _walk(
-    trees: _Trees,
-    X: Floats,
-    sums: Floats,
-    leaves: Integers,
-    left_out: Array,
-    walkers: Array,
-    exits: Integers,
-) -> None:
-    """Add to `sums` or fill `leaves`, whichever is not empty, for as many trees at once as fit.
-
-    Each row has a seat in `exits` for each of those: the place in `trees.words` of its leaf's link.
-    """
-    (n_rows, n_columns), width = X.shape, sums.shape[1]
-    n_trees, group = len(trees.starts) - 1, len(exits) // n_rows
-    trees, exits = borrow(trees), borrow(exits)
-    for first in range(0, n_trees, group):
-        last = min(first + group, n_trees)
-        _find_exits(
-            trees,
-            first,
-            last,
-            borrow(X),
-            n_rows,
-            n_columns,
-            borrow(left_out),
-            borrow(walkers),
-            exits,
-        )
-        for tree in range(first, last):
-            if len(leaves):
-                _name_leaves(trees, tree, exits, (tree - first) * n_rows, n_rows, borrow(leaves))
-            else:
-                _add_values(
-                    trees, tree, exits, (tree - first) * n_rows, n_rows, width, borrow(sums)
-                )
-
-
-@step
-def _find_exits(
-    trees: _Trees,
-    tree: int,
-    last: int,
-    X: Floats,
-    n_rows: int,
-    n_columns: int,
-    left_out: Array,
-    walkers: Array,
-    exits: Integers,
-) -> None:
-    starts, bytes_a_row = trees.starts, len(left_out) // n_rows
-    active = seat = next_row = 0
-    while active or tree < last:
-        while active < len(walkers) and tree < last:
-            root, end = starts[3 * tree + SPLITS], min(next_row + len(walkers) - active, n_rows)
-            has_splits = root < starts[3 * tree + 3 + SPLITS]
-            for row in range(next_row, end):
-                walker, wanted = walkers[active], True
-                if bytes_a_row:
-                    wanted = not left_out[row * bytes_a_row + (tree >> 3)] >> (tree & 7) & 1
-                walker.split, walker.row_start, walker.tree = root, row * n_columns, tree
-                walker.seat, exits[seat] = seat, _AT_ROOT if wanted else _LEFT_OUT
-                active, seat = active + (wanted & has_splits), seat + 1
-            tree, next_row = (tree, end) if end < n_rows else (tree + 1, 0)
-        for _ in range(_STEPS_BETWEEN_DROPS):
-            if trees.has_categories:  # a constant, so that each case is compiled alone
-                _advance(trees, X, walkers, active, True)
-            else:
-                _advance(trees, X, walkers, active, False)
-        active = _drop_arrived(trees.words, walkers, exits, active)
-
-
-@inline
-def _advance(trees: _Trees, X: Floats, walkers: Array, active: int, has_categories: bool) -> None:
-    """Move every walker to its next split. One whose link leads to a leaf stays."""
-    splits, words, starts, subsets = trees.splits, trees.words, trees.starts, trees.subsets
-    for index in range(active):
-        walker = walkers[index]
-        at = walker.split
-        split = splits[at]
-        value, threshold, rule = X[walker.row_start + split.column], split.threshold, split.rule
-        if has_categories:
-            side = goes_right(value, threshold, rule, subsets, starts[3 * walker.tree + SUBSETS])
-        elif value == value:
-            side = compares_right(value, threshold, 0)
-        else:
-            side = compares_right(value, threshold, rule)
-        walker.link = link = at * _WORDS + _LEFT + side
-        walker.split = at = at + max(words[link], 0)
-        prefetch(splits, at)
-
-
-@inline
-def _drop_arrived(words: Integers, walkers: Array, exits: Integers, active: int) -> int:
-    kept = 0
-    for index in range(active):
-        walker, moved = walkers[index], walkers[kept]
-        exits[walker.seat] = link = walker.link
-        moved.split, moved.row_start = walker.split, walker.row_start
-        moved.seat, moved.tree = walker.seat, walker.tree
-        kept += words[link] > 0
-    return kept
-
-
-@inline
-def _name_leaves(
-    trees: _Trees, tree: int, exits: Integers, seat: int, n_rows: int, leaves: Integers
-) -> None:
-    root, n_trees = trees.starts[3 * tree + SPLITS], len(leaves) // n_rows
-    for row in range(n_rows):
-        link = exits[seat + row]
-        node = 2 * (link // _WORDS - root) + 1 + (link % _WORDS - _LEFT)
-        leaves[row * n_trees + tree] = 0 if link == _AT_ROOT else node
-
-
-@inline
-def _add_values(
-    trees: _Trees, tree: int, exits: Integers, seat: int, n_rows: int, width: int, sums: Floats
-) -> None:
-    words, values, first = trees.words, trees.values, trees.starts[3 * tree + VALUES]
-    for row in range(n_rows):
-        link = exits[seat + row]
-        if link != _LEFT_OUT:
-            at = (first + (0 if link == _AT_ROOT else ~words[link])) * width
-            for column in range(width):
-                sums[row * width + column] += values[at + column]

@@ -42,7 +42,7 @@ def make_rules(estimator: Any, X: Matrix, rows: Integers, *, random_cuts: bool) 
     """`rows` are those that carry weight: limits stated in rows count only them."""
     n_rows, n_columns = len(rows), X.shape[1]
     min_rows_leaf = _count_rows(estimator.min_samples_leaf, n_rows)
-    directions = _directions(estimator, n_columns)
+    directions = check_directions(estimator, estimator.monotonic_cst, n_columns)
     in_bits = estimator.criterion in ("entropy", "log_loss")
     return Rules(
         criterion=_CRITERIA[estimator.criterion],
@@ -84,11 +84,11 @@ def _crowded(level_counts: Integers, X: Matrix, rows: Integers) -> Array:
     return crowded
 
 
-def _directions(estimator: Any, n_columns: int) -> Array:
-    if estimator.monotonic_cst is None:
+def check_directions(estimator: Any, monotonic_cst: Any, n_columns: int) -> Array:
+    if monotonic_cst is None:
         return np.zeros(n_columns, np.int8)
-    directions = np.asarray(estimator.monotonic_cst)
-    if estimator.n_outputs_ > 1:
+    directions = np.asarray(monotonic_cst)
+    if getattr(estimator, "n_outputs_", 1) > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
     if directions.shape != (n_columns,):
         raise ValueError(

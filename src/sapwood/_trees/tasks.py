@@ -14,10 +14,10 @@ from sapwood._core.checks import check_target, check_weights
 from sapwood._core.parameters import NONE, Rule, check_parameters, instance, one_of
 from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.ranks import rank_columns
-from sapwood._data.schema import read_features
+from sapwood._data.schema import Schema, read_features
 from sapwood._trees.grower import Plan
 from sapwood._trees.packed import PackedTrees
-from sapwood._trees.prediction import sum_values
+from sapwood._trees.prediction import add_values
 from sapwood._trees.settings import CLASS_CRITERIA, NUMBER_CRITERIA, PARAMETERS, make_rules
 from sapwood._trees.workspace import Sample, Targets
 
@@ -38,8 +38,36 @@ class Training(NamedTuple):
         return Sample(self.rows, np.ones(len(self.y)) if self.weights is None else self.weights)
 
 
+def check_weight_range(weights: Floats | None) -> None:
+    if weights is not None and not _LEAST_WEIGHT < weights.max() < _MOST_WEIGHT:
+        raise ValueError(
+            f"The greatest weight is {weights.max():g}, and must be between "
+            f"{_LEAST_WEIGHT:g} and {_MOST_WEIGHT:g}. Scale the weights."
+        )
+
+
+class TreeHolder(BaseEstimator):
+    """Any estimator whose fit leaves packed trees."""
+
+    _trees: PackedTrees
+    _schema: Schema
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_trees")
+
+    def _fitted_trees(self) -> PackedTrees:
+        if not hasattr(self, "_trees"):
+            check_is_fitted(self)  # too slow to call for every row
+        return self._trees
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class TreeModel(MultiOutputMixin, BaseEstimator):
+class TreeModel(MultiOutputMixin, TreeHolder):
     """Any estimator that averages exact trees. Its fields are its constructor's parameters."""
 
     criterion: str
@@ -61,14 +89,6 @@ class TreeModel(MultiOutputMixin, BaseEstimator):
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_trees")
-
     def _check_parameters(self) -> None:
         check_parameters(self, PARAMETERS | self._rules)
 
@@ -79,11 +99,7 @@ class TreeModel(MultiOutputMixin, BaseEstimator):
         y, targets, weights = self._learn_targets(y, X.shape[0], weights)
         self.n_outputs_ = y.shape[1]
         rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-        if weights is not None and not _LEAST_WEIGHT < weights.max() < _MOST_WEIGHT:
-            raise ValueError(
-                f"The greatest weight is {weights.max():g}, and must be between "
-                f"{_LEAST_WEIGHT:g} and {_MOST_WEIGHT:g}. Scale the weights."
-            )
+        check_weight_range(weights)
         if len(targets.labels):
             labels = targets.labels[rows].astype(np.min_scalar_type(targets.width))
             rows = rows[np.argsort(labels, kind="stable")]
@@ -91,14 +107,11 @@ class TreeModel(MultiOutputMixin, BaseEstimator):
         ranks = rank_columns(X, self._schema.level_counts() > 0, threads, values_only=random_cuts)
         return Training(Plan(ranks, targets, rules, self.ccp_alpha), y, weights, rows)
 
-    def _fitted_trees(self) -> PackedTrees:
-        if not hasattr(self, "_trees"):
-            check_is_fitted(self)  # too slow to call for every row
-        return self._trees
-
     def _average(self, X: Any) -> Floats:
         trees = self._fitted_trees()
-        sums = sum_values(trees, read_features(self, X), getattr(self, "n_jobs", 1))
+        features = read_features(self, X)
+        sums = np.zeros((features.shape[0], trees.values.shape[1]))
+        add_values(trees, features, sums, getattr(self, "n_jobs", 1))
         sums /= len(trees)
         return sums
 

@@ -82,7 +82,7 @@ class TreeView:
         """
         if not np.isnan(self.threshold[node]):
             return np.empty(0, np.int64)
-        return self._tree.listed_levels(self.children_left[node] // 2)
+        return self._tree.listed_levels(self.children_left[[node]] // 2)[1]
 
     def apply(self, X: Matrix) -> Integers:
         return find_leaves(self._tree, as_matrix(None, X), 1)[:, 0]
@@ -108,12 +108,18 @@ class TreeView:
         return importances(self._tree, normalize=normalize)
 
 
+def split_gains(trees: PackedTrees) -> Floats:
+    """What each split takes off weight x impurity."""
+    links, losses = trees.links(), trees.weights * trees.impurities
+    left = 2 * np.arange(len(trees.splits)) + trees.tree_of_split() + 1
+    gains = -(losses[left] + losses[left + 1])
+    gains[links[links >= 0]] += losses[links >= 0]
+    return gains.clip(0)
+
+
 def importances(tree: PackedTrees, *, normalize: bool = True) -> Floats:
     """Each column's total decrease of impurity in a single tree."""
-    links, losses = tree.links(), tree.weights * tree.impurities
-    decreases = -(losses[1::2] + losses[2::2])
-    decreases[links[links >= 0]] += losses[links >= 0]
-    totals = np.bincount(tree.splits["column"], decreases.clip(0), tree.n_columns).astype(float)
+    totals = np.bincount(tree.splits["column"], split_gains(tree), tree.n_columns).astype(float)
     return totals / ((totals.sum() or 1.0) if normalize else tree.weights[0])
 
 

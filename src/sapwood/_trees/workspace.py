@@ -200,9 +200,7 @@ class Medians(NamedTuple):
     right: Floats
 
 
-def allocate(
-    ranks: Ranks, targets: Targets, rules: Rules, subset_room: int, stop: Integers
-) -> Workspace:
+def allocate(ranks: Ranks, targets: Targets, rules: Rules, subset_room: int) -> Workspace:
     n_columns, stride = len(ranks.columns), _stride(ranks)
     n_tallies = targets.width + 2
     n_outputs = 0 if len(targets.labels) else targets.width
@@ -210,7 +208,7 @@ def allocate(
     most_bins = int(columns["levels"].max()) + 2 * LANES
     return Workspace(
         state=np.zeros(1, STATE),
-        stop=stop,
+        stop=np.zeros(1, np.int64),
         nodes=np.empty(max_nodes, NODE),
         node_values=np.empty((max_nodes, targets.width)),
         subsets=np.empty(subset_room, np.int64),

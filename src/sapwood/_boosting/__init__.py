@@ -1,0 +1,1 @@
+"""Gradient boosting: one loop and one set of losses, over exact trees or histogram trees."""

@@ -1,0 +1,271 @@
+"""What all boosting estimators share: the fit around the rounds, and prediction."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.special import expit, softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import _safe_indexing  # documented as public, despite its name
+from sklearn.utils.validation import column_or_1d
+
+from sapwood._boosting.objectives import Objective
+from sapwood._boosting.rounds import Learner, Rounds, Rows, make_response
+from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.checks import check_target, check_weights
+from sapwood._core.keys import draw_seed, generator, member_seed
+from sapwood._core.losses import Response
+from sapwood._data.bins import Part
+from sapwood._data.classes import encode_classes, weigh_classes
+from sapwood._data.schema import read_features
+from sapwood._trees.joining import Joiner
+from sapwood._trees.prediction import add_values, find_leaves
+from sapwood._trees.tasks import TreeHolder, check_weight_range
+from sapwood._trees.view import split_gains
+
+_VALIDATION = 1
+_BOTH_SIGNS = np.array([-1.0, 1.0])
+
+
+class Booster(TreeHolder):
+    """The trees of all rounds, output after output, with the learning rate multiplied in."""
+
+    warm_start: bool
+    random_state: Any
+    n_jobs: int | None
+    _n_rounds_parameter: ClassVar[str]
+
+    def _is_warm(self) -> bool:
+        """Whether this fit carries on from the last. If not, it draws its seed."""
+        if not (self.warm_start and hasattr(self, "_trees")):
+            self.__dict__.pop("_trees", None)
+            self._seed = draw_seed(self.random_state)
+            return False
+        name, done = self._n_rounds_parameter, self._n_rounds_done()
+        if getattr(self, name) < done:
+            raise ValueError(
+                f"{name}={getattr(self, name)} must be larger or equal to the {done} rounds "
+                "already fitted when warm_start==True"
+            )
+        return True
+
+    def _n_rounds_done(self) -> int:
+        return len(self._trees) // self.n_trees_per_iteration_ if hasattr(self, "_trees") else 0
+
+    def _read_rows(self, X: Matrix, y: Any, sample_weight: Any, *, learn: bool) -> Rows:
+        """The rows with weight. Unless `learn`, their classes must be the known ones."""
+        y = check_target(self, y, X.shape[0], numeric=not isinstance(self, ClassifierMixin))
+        weights = check_weights(sample_weight, len(y))
+        y, weights = self._encode_targets(
+            y if y.ndim == 1 else column_or_1d(y, warn=True), weights, learn
+        )
+        check_weight_range(weights)
+        rows = Rows(Part(X), y, weights)
+        return rows if weights is None or weights.all() else _take(rows, np.flatnonzero(weights))
+
+    def _encode_targets(
+        self, y: Array, weights: Floats | None, learn: bool
+    ) -> tuple[Floats, Floats | None]:
+        self.n_trees_per_iteration_ = 1
+        return y, weights
+
+    def _hold_out(self, rows: Rows, size: float) -> list[Rows]:
+        """Training and validation rows. Each class is split alike, but always keeps a row to train."""
+        n_rows = len(rows.y)
+        strata = (
+            rows.y.astype(np.int32)
+            if isinstance(self, ClassifierMixin)
+            else np.zeros(n_rows, np.int8)
+        )
+        counts = np.bincount(strata)
+        wanted = size if size >= 1 else np.ceil(size * n_rows)
+        quotas = np.diff(np.round(np.cumsum(counts) * wanted / n_rows), prepend=0).clip(
+            max=counts - 1
+        )
+        if wanted >= n_rows or quotas.max() < 1:
+            raise ValueError(
+                f"Cannot hold out {wanted:g} of n_samples={n_rows} rows to stop early by."
+            )
+        random, is_held = generator(self._seed, _VALIDATION), np.zeros(n_rows, bool)
+        for stratum in np.flatnonzero(quotas > 0):
+            members = np.flatnonzero(strata == stratum)
+            is_held[random.choice(members, int(quotas[stratum]), replace=False, shuffle=False)] = (
+                True
+            )
+        return [_take(rows, np.flatnonzero(side)) for side in (~is_held, is_held)]
+
+    def _boost(
+        self,
+        objective: Objective,
+        sets: list[Rows],
+        starts: list[Floats],
+        make_learner: Callable[[Response], Learner],
+        watcher: "Watcher",
+    ) -> None:
+        """Play the remaining rounds. `starts` are the sets' raw predictions before any tree."""
+        done, n_rounds = self._n_rounds_done(), getattr(self, self._n_rounds_parameter)
+        joiner, places = Joiner(n_rounds * self.n_trees_per_iteration_), itertools.count()
+        if done:
+            if objective.link != self._link:
+                raise ValueError(
+                    "A warm start needs a loss whose predictions mean the same as before."
+                )
+            joiner.add(next(places), self._trees)
+            starts = [np.array(start, order="C") for start in starts]
+            for rows, start in zip(sets, starts, strict=True):
+                add_values(self._trees, rows.part.select(), start, self.n_jobs)
+        self._link = objective.link
+        response = make_response(objective, sets, starts)
+        with closing(make_learner(response)) as learner:
+            rounds = Rounds(objective, response, learner, sets)
+            for index in range(done, n_rounds):
+                key = member_seed(self._seed, index)
+                if index == done:
+                    watcher.begin(rounds, key)
+                for tree in rounds.play(key):
+                    joiner.add(next(places), tree)
+                if watcher.needs_trees:
+                    self._trees = joiner.result()
+                if watcher.should_stop(rounds, index):
+                    break
+        self._trees = joiner.result()
+
+    def _start(self, X: Any, n_rows: int, offset: Any) -> Floats:
+        """(rows, outputs), a new array: the raw predictions before any tree."""
+        raise NotImplementedError
+
+    def _raw(self, X: Any, offset: Any) -> Floats:
+        trees, features = self._fitted_trees(), read_features(self, X)
+        raw = self._start(X, features.shape[0], offset)
+        add_values(trees, features, raw, self.n_jobs)
+        return raw
+
+    def _staged_raw(self, X: Any, offset: Any) -> Iterator[Floats]:
+        trees, features = self._fitted_trees(), read_features(self, X)
+        raw, width = self._start(X, features.shape[0], offset), self.n_trees_per_iteration_
+        features = (
+            features.tocsr() if issparse(features) else np.ascontiguousarray(features, np.float64)
+        )
+        for first in range(0, len(trees), width):
+            add_values(trees.part(first, first + width), features, raw, self.n_jobs)
+            yield raw.copy()
+
+    def apply(self, X: Any) -> Integers:
+        """Each row's leaf in each tree: (n_samples, rounds), and for classifiers a third axis."""
+        leaves = find_leaves(self._fitted_trees(), read_features(self, X), self.n_jobs)
+        is_flat = not isinstance(self, ClassifierMixin)
+        return leaves if is_flat else leaves.reshape(len(leaves), -1, self.n_trees_per_iteration_)
+
+    def importances(self, kind: str = "gain") -> Array:
+        """For each column, the total `"gain"` of its splits, or with `"split"` their number."""
+        trees = self._fitted_trees()
+        if kind not in ("gain", "split"):
+            raise ValueError(f"kind must be 'gain' or 'split'. Got {kind!r}.")
+        weights = split_gains(trees) if kind == "gain" else None
+        return np.bincount(trees.splits["column"], weights, trees.n_columns)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the total gain."""
+        gains = self.importances("gain")
+        return gains / (gains.sum() or 1.0)
+
+
+class Watcher(Protocol):
+    """Keeps an estimator's scores up to date during its fit, and decides when to stop."""
+
+    needs_trees: bool
+
+    def begin(self, rounds: Rounds, key: int) -> None: ...
+
+    def should_stop(self, rounds: Rounds, index: int) -> bool: ...
+
+
+class BoostedRegressor(RegressorMixin, Booster):
+    def _answer(self, raw: Floats) -> Floats:
+        return np.exp(raw[:, 0]) if self._link == "log" else raw[:, 0]
+
+    def predict(self, X: Any, *, offset: Any = None) -> Floats:
+        """Predict the target. A model that was fitted with an `offset` needs one here too."""
+        return self._answer(self._raw(X, offset))
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
+        """`predict` after each round."""
+        return map(self._answer, self._staged_raw(X, offset))
+
+
+class BoostedClassifier(ClassifierMixin, Booster):
+    def _encode_targets(
+        self, y: Array, weights: Floats | None, learn: bool
+    ) -> tuple[Floats, Floats | None]:
+        (classes,), codes = encode_classes(y[:, None])
+        if learn:
+            self.classes_, self.n_classes_ = classes, len(classes)
+            self.n_trees_per_iteration_ = len(classes) if len(classes) > 2 else 1
+            if len(classes) < 2:
+                raise ValueError(f"y holds only one class, {classes[0]!r}, and boosting needs two.")
+        else:
+            places = {label: place for place, label in enumerate(self.classes_.tolist())}
+            if unknown := [label for label in classes.tolist() if label not in places]:
+                raise ValueError(
+                    f"The classes {unknown} are not among those of the fit, {list(places)}."
+                )
+            codes = np.array([places[label] for label in classes.tolist()])[codes]
+        weights = weigh_classes(
+            getattr(self, "class_weight", None), [self.classes_], codes, weights
+        )
+        return codes[:, 0].astype(np.float64), weights
+
+    def _decisions(self, raw: Floats) -> Floats:
+        return raw[:, 0] if raw.shape[1] == 1 else raw
+
+    def _probabilities(self, raw: Floats) -> Floats:
+        if raw.shape[1] > 1:
+            return softmax(raw, axis=1)
+        return expit(raw * (_BOTH_SIGNS * 2 if self._link == "half logit" else _BOTH_SIGNS))
+
+    def _answer(self, raw: Floats) -> Array:
+        return self.classes_.take(raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0)
+
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
+        """The raw predictions: one for two classes, and otherwise one for each."""
+        return self._decisions(self._raw(X, offset))
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """Each class's probability, in the order of `classes_`."""
+        return self._probabilities(self._raw(X, offset))
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, offset=offset))
+
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """The likeliest class. A model that was fitted with an `offset` needs one here too."""
+        return self._answer(self._raw(X, offset))
+
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
+        """`decision_function` after each round."""
+        return map(self._decisions, self._staged_raw(X, offset))
+
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
+        """`predict_proba` after each round."""
+        return map(self._probabilities, self._staged_raw(X, offset))
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
+        """`predict` after each round."""
+        return map(self._answer, self._staged_raw(X, offset))
+
+
+def _take(rows: Rows, chosen: Integers) -> Rows:
+    X, known = rows.part
+    weights = None if rows.weights is None else rows.weights[chosen]
+    return Rows(Part(X, chosen if known is None else known[chosen]), rows.y[chosen], weights)
+
+
+def as_given(X: Any, part: Part) -> Any:
+    """A part's rows in the user's own form, for a scorer or another estimator."""
+    return X if part.rows is None else _safe_indexing(X.tocsr() if issparse(X) else X, part.rows)

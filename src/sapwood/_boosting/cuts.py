@@ -1,0 +1,213 @@
+"""The best cut of one column's histogram."""
+
+from typing import Any
+
+from sapwood._boosting.job import Job, Rules
+from sapwood._core.bits import lowest_one
+from sapwood._core.borrowing import tail
+from sapwood._core.compile import inline, step
+from sapwood._core.keys import below, derive
+from sapwood._core.lane_math import clip, to_floats
+from sapwood._core.lanes import (
+    LANES,
+    Lanes,
+    as_bits,
+    from_bits,
+    lane_max,
+    lane_numbers,
+    load_pairs,
+    mask_bits,
+    maximum,
+    minimum,
+    pick,
+    running_sum,
+    spread,
+    where,
+)
+from sapwood._core.ordering import sort_pairs
+
+# Gains are compared at float32's precision, so that rounding on the grid does not settle a tie.
+_KEPT_BITS = -(1 << 29)
+# A gain under this share of the node's own score is rounding too.
+_LEAST_SHARE = 1e-12
+_LEAST_CURVE = 1e-150
+
+
+@inline
+def count_of(node: Any, hessian: int) -> int:
+    return hessian & ((1 << node.shift) - 1)
+
+
+@inline
+def shrink(gradient: Lanes, l1: float) -> Lanes:
+    return maximum(gradient - l1, 0.0) + minimum(gradient + l1, 0.0)
+
+
+@inline
+def set_totals(rules: Rules, node: Any) -> None:
+    node.total_gradient = node.gradient * node.gradient_unit
+    node.total_hessian = (node.hessian >> node.shift) * node.hessian_unit
+    set_value(rules, node)
+
+
+@step
+def set_value(rules: Rules, node: Any) -> None:
+    gradient, curve = (
+        pick(shrink(spread(node.total_gradient), rules.l1), 0),
+        node.total_hessian + rules.l2,
+    )
+    node.value = min(
+        max(-gradient / curve if curve > _LEAST_CURVE else 0.0, node.lower), node.upper
+    )
+
+
+@inline
+def score_of(rules: Rules, node: Any) -> float:
+    """Twice what the node's own value takes off the loss."""
+    gradient = pick(shrink(spread(node.total_gradient), rules.l1), 0)
+    return -node.value * (2 * gradient + (node.total_hessian + rules.l2) * node.value)
+
+
+@inline
+def search_column(job: Job, seat: int, node: Any, score: float, index: int, best: Any) -> None:
+    """Put the column's best split in `best`, if it gains more than what is there."""
+    column, histograms, min_rows = job.bins.columns[index], job.work.histograms, job.rules.min_rows
+    at, n_bins = node.histogram + 2 * column.slot, column.n_bins
+    if count_of(node, histograms[at + 2 * column.common + 1]) > node.count - min_rows:
+        return
+    if column.is_category:
+        for variant in range(2):
+            length = order_levels(job, seat, node, column, variant)
+            at = _arrange(job, seat, node, column, length)
+            _scan(job, node, score, index, variant, job.work.arranged, at, length, 0, 0, best)
+        return
+    gradient, hessian = histograms[at + 2 * n_bins], histograms[at + 2 * n_bins + 1]
+    _scan(job, node, score, index, 0, histograms, at, n_bins, 0, 0, best)
+    if hessian:
+        _scan(job, node, score, index, 1, histograms, at, n_bins - 1, gradient, hessian, best)
+
+
+@step
+def _scan(
+    job: Job,
+    node: Any,
+    score: float,
+    index: int,
+    variant: int,
+    slots: Any,
+    at: int,
+    n_cuts: int,
+    first_gradient: int,
+    first_hessian: int,
+    best: Any,
+) -> None:
+    """Try the cut after each of `n_cuts` slots. The two sums are on the left of all of them."""
+    rules, shift, count_mask = job.rules, node.shift, (1 << node.shift) - 1
+    gradient_unit, hessian_unit, l1, l2 = node.gradient_unit, node.hessian_unit, rules.l1, rules.l2
+    total_gradient, total_hessian = (
+        node.gradient * gradient_unit,
+        (node.hessian >> shift) * hessian_unit,
+    )
+    least_rows, most_rows = rules.min_rows, node.count - rules.min_rows
+    min_hessian, constrained, direction = (
+        rules.min_hessian,
+        rules.constrained,
+        rules.directions[index],
+    )
+    first_cut = 0
+    if rules.random_cuts and n_cuts > 1:
+        first_cut = below(
+            derive(node.key, 3 + index),
+            n_cuts - (variant == 0 and not _has_rest(node, slots, at, n_cuts)),
+        )
+        n_cuts = first_cut + 1
+    bar = score + max(best.gain, _LEAST_SHARE * abs(score))
+    gradients_before, hessians_before = spread(first_gradient), spread(first_hessian)
+    for first in range(0, n_cuts, LANES):
+        gradients, hessians = load_pairs(slots, at + 2 * first)
+        gradients, hessians = running_sum(gradients), running_sum(hessians)
+        gradient_step, hessian_step = pick(gradients, LANES - 1), pick(hessians, LANES - 1)
+        gradients, hessians = gradients + gradients_before, hessians + hessians_before
+        gradients_before, hessians_before = (
+            gradients_before + gradient_step,
+            hessians_before + hessian_step,
+        )
+
+        counts = hessians & count_mask
+        left, left_hessian = (
+            to_floats(gradients) * gradient_unit,
+            to_floats(hessians >> shift) * hessian_unit,
+        )
+        right, right_hessian = total_gradient - left, total_hessian - left_hessian
+        if l1:
+            left, right = shrink(left, l1), shrink(right, l1)
+        left_curve, right_curve = left_hessian + l2, right_hessian + l2
+        valid = (counts >= least_rows) & (counts <= most_rows)
+        if constrained:
+            low = clip((0.0 - left) / left_curve, node.lower, node.upper)
+            high = clip((0.0 - right) / right_curve, node.lower, node.upper)
+            valid &= (high - low) * direction >= 0.0
+            loss = low * (2.0 * left + left_curve * low) + high * (2.0 * right + right_curve * high)
+            above, beneath = 0.0 - loss, spread(1.0)
+        else:
+            above = left * left * right_curve + right * right * left_curve
+            beneath = left_curve * right_curve
+        # Few cuts beat the best so far, and only those pay for a division.
+        valid &= above > beneath * bar
+        if mask_bits(valid):
+            cuts = lane_numbers() + first
+            valid &= (cuts >= first_cut) & (cuts < n_cuts)
+            valid &= minimum(left_hessian, right_hessian) >= min_hessian
+            gains = where(valid, from_bits(as_bits(above / beneath - score) & _KEPT_BITS), 0.0)
+            top = lane_max(gains)
+            if top > best.gain:
+                lane = lowest_one(mask_bits(gains == top))
+                best.gain, best.column, best.cut, best.variant = top, index, first + lane, variant
+                best.left_gradient, best.left_hessian = pick(gradients, lane), pick(hessians, lane)
+                bar = max(bar, score + top)
+        if pick(counts, LANES - 1) > most_rows:
+            break
+
+
+@inline
+def _has_rest(node: Any, slots: Any, at: int, n_cuts: int) -> bool:
+    return slots[at + 2 * n_cuts + 1] != 0
+
+
+@step
+def order_levels(job: Job, seat: int, node: Any, column: Any, variant: int) -> int:
+    """Put the levels with enough support in this thread's `level_order`, by their smoothed value.
+
+    Returns how many. A subset is some of the first of them; `variant` 1 reverses the order.
+    """
+    work, histograms, at = job.work, job.work.histograms, node.histogram + 2 * column.slot
+    keys, order = (
+        tail(work.level_keys, seat * work.most_levels),
+        tail(work.level_order, seat * work.most_levels),
+    )
+    # Smoothing is stated in rows, and each of the node's rows brings this much hessian.
+    smoothing = job.rules.category_smoothing / node.weight
+    prior, length = smoothing * (node.hessian >> node.shift), 0
+    for level in range(column.n_bins + 1):
+        hessian = histograms[at + 2 * level + 1] >> node.shift
+        keys[length], order[length] = histograms[at + 2 * level] / (hessian + prior), level
+        length += (hessian > 0) & (hessian * (1 + 1e-6) >= prior)
+    sort_pairs(keys, order, length)
+    for place in range(length // 2 if variant else 0):
+        order[place], order[length - 1 - place] = order[length - 1 - place], order[place]
+    return length
+
+
+@inline
+def _arrange(job: Job, seat: int, node: Any, column: Any, length: int) -> int:
+    """Copy a category's slots in their order. Returns where they are in `work.arranged`."""
+    work, at, own = job.work, node.histogram + 2 * column.slot, seat * job.work.most_levels
+    arranged, histograms, order = work.arranged, work.histograms, work.level_order
+    for place in range(length):
+        word = at + 2 * order[own + place]
+        arranged[2 * (own + place)], arranged[2 * (own + place) + 1] = (
+            histograms[word],
+            histograms[word + 1],
+        )
+    arranged[2 * (own + length) + 1] = 0
+    return 2 * own

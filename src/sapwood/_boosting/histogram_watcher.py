@@ -1,0 +1,76 @@
+"""A histogram booster's scores, early stopping and callback."""
+
+import copy
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from sapwood._boosting.rounds import Rounds, Rows
+
+
+class HistogramWatcher:
+    """`tables` are the sets' rows as the user gave them, and are made only if a scorer needs them."""
+
+    def __init__(
+        self,
+        model: Any,
+        sets: list[Rows],
+        tables: Callable[[], list[Any]],
+        callback: Callable[[Any], Any] | None,
+    ) -> None:
+        self._model, self._sets, self._callback = model, sets, callback
+        self._scorer, self._tol = None, model.tol
+        if model.do_early_stopping_ and model.scoring != "loss":
+            from sklearn.metrics import check_scoring  # slow to import
+
+            self._scorer, self._tables = check_scoring(model, model.scoring), tables()
+        self._scores = [model.train_score_.tolist(), model.validation_score_.tolist()]
+        self.needs_trees = callback is not None or callable(model.scoring)
+
+    def begin(self, rounds: Rounds, key: int) -> None:
+        model, scores = self._model, self._scores[len(self._sets) - 1]
+        if not model.do_early_stopping_:
+            return
+        if len(scores) <= model._n_rounds_done():
+            self._record(rounds)
+        # A loss has the target's units, in which a fixed tolerance could exceed all of it.
+        if self._scorer is None:
+            self._tol *= min(abs(scores[0]), 1.0)
+
+    def should_stop(self, rounds: Rounds, index: int) -> bool:
+        model, is_stale = self._model, False
+        if model.do_early_stopping_:
+            self._record(rounds)
+            reference, *recent = self._scores[len(self._sets) - 1][-model.n_iter_no_change - 1 :]
+            is_stale = (
+                len(recent) == model.n_iter_no_change and max(recent) <= reference + self._tol
+            )
+        if model.verbose:
+            pairs = zip(("train", "validation"), self._scores, strict=True)
+            shown = "".join(f", {name} score {scores[-1]:.5g}" for name, scores in pairs if scores)
+            print(f"round {index + 1} of {model.max_iter}{shown}", file=sys.stderr)
+        if self._callback is not None:
+            self.publish()
+            return bool(self._callback(model)) or is_stale
+        return is_stale
+
+    def publish(self) -> None:
+        self._model.train_score_, self._model.validation_score_ = map(np.array, self._scores)
+
+    def _record(self, rounds: Rounds) -> None:
+        for which in range(len(self._sets)):
+            score = -rounds.mean_loss(which) if self._scorer is None else self._score(rounds, which)
+            self._scores[which].append(float(score))
+
+    def _score(self, rounds: Rounds, which: int) -> float:
+        """Through a copy of the model that already knows its answers for these rows."""
+        model, rows, table = self._model, self._sets[which], self._tables[which]
+        stand_in, raw = copy.copy(model), np.array(rounds.raw(which))
+        stand_in._raw = lambda X, offset: raw if X is table else model._raw(X, offset)
+        y = model.classes_[rows.y.astype(np.int64)] if is_classifier(model) else rows.y
+        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+        assert self._scorer is not None
+        return self._scorer(stand_in, table, y, **weights)
