@@ -61,14 +61,16 @@ def check_columns(estimator: Any, X: Any, *, reset: bool) -> None:
             estimator.n_features_in_ = X.shape[1]
             return
     elif labels is None:
-        if names is None and X.shape[1] == estimator.n_features_in_:
+        if names is None and X.shape[1] == getattr(estimator, "n_features_in_", None):
             return
     elif names is not None:
         if labels == names.tolist():
             return
-    elif (known := estimator._column_labels) is not None:
+    elif (known := getattr(estimator, "_column_labels", None)) is not None:
         given = list(map(str, labels))
-        if given != known and sorted(given) == sorted(known):
+        if len(given) == len(known) and set(known) & {
+            new for new, old in zip(given, known, strict=True) if new != old
+        }:
             raise ValueError(f"The columns must be in the order of the fit, {known}. Got {given}.")
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
@@ -90,20 +92,37 @@ def check_target(estimator: Any, y: Any, n_rows: int, *, numeric: bool) -> Array
     if not (plain and np.isfinite(y).all()):
         if np.ma.is_masked(y):
             raise ValueError("Input y contains masked values.")
+        cells = _own_values(y)
+        if cells.dtype.kind in "OmM" and cells.ndim and _has_gaps(cells):
+            raise ValueError("Input y contains a missing value: NaN, None, NA or NaT.")
         y = check_array(
-            y,
+            cells if cells.dtype.kind in "iub" else y,
             ensure_2d=False,
             dtype=np.float64 if numeric else None,
             estimator=estimator,
             input_name="y",
         )
-        if y.dtype == object and np.equal(y, np.array(None)).any():
-            raise ValueError("Input y contains None, a missing label.")
     if len(y) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(y)}]"
         )
     return np.asarray(y, np.float64) if numeric else y
+
+
+def _own_values(y: Any) -> Array:
+    """scikit-learn turns pandas' nullable integers into floats, which merges long labels."""
+    if hasattr(y, "iloc") and y.ndim == 2 and y.size:
+        columns = [np.asarray(column) for _, column in y.items()]
+        if len({column.dtype.kind for column in columns}) == 1:
+            return np.column_stack(columns)
+    return np.asarray(y)
+
+
+def _has_gaps(cells: Array) -> bool:
+    try:
+        return bool((cells != cells).any() or (cells.dtype == object and None in cells))
+    except TypeError:  # pandas' NA is neither equal nor unequal
+        return True
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from sapwood._core.arrays import Array, Floats, Integers
@@ -50,15 +49,30 @@ def weigh_classes(
         return weights
     if isinstance(class_weight, str):
         return balance(codes, np.ones(len(codes)) if weights is None else weights)
-    if isinstance(class_weight, list) and len(class_weight) == len(classes) == 1:
-        class_weight = class_weight[0]
-    y = np.column_stack([labels[column] for labels, column in zip(classes, codes.T, strict=True)])
-    product = compute_sample_weight(class_weight, y) * (1.0 if weights is None else weights)
+    tables = class_weight if isinstance(class_weight, list) else [class_weight]
+    if len(tables) != len(classes) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(
+            f"class_weight must have one dict for each output, and y has {len(classes)}. "
+            "For multi-output, pass a list of dicts."
+        )
+    product = np.ones(len(codes)) if weights is None else weights.copy()
+    for table, labels, column in zip(tables, classes, codes.T, strict=True):
+        product *= _look_up(table, labels.tolist())[column]
     if not (np.isfinite(product).all() and product.min() >= 0 and product.any()):
         raise ValueError(
             "class_weight must be finite and not negative, and leave some row a weight."
         )
     return product
+
+
+def _look_up(table: dict[Any, float], labels: list[Any]) -> Floats:
+    """A fold may lack a class. But a spare key beside a class without one is likely misspelt."""
+    unweighted = [label for label in labels if label not in table]
+    if unweighted and len(labels) - len(unweighted) < len(table):
+        raise ValueError(
+            f"The classes, {unweighted}, are not in class_weight, whose keys are {list(table)}."
+        )
+    return np.array([table.get(label, 1) for label in labels], np.float64)
 
 
 def balance(codes: Integers, weights: Floats) -> Floats:
