@@ -16,6 +16,7 @@ from public_estimators import ALL, answers, for_each, make, standard_problem, ta
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -147,3 +148,18 @@ def test_a_failed_fit_leaves_no_half_model(kind):
     with pytest.raises(ValueError, match="inconsistent"):
         model.fit(frame[["c", "b", "a"]], y[:-1])
     assert_array_equal(answers(model, frame), expected)
+
+
+@for_each()
+def test_weights_are_routed(kind):
+    X, s = standard_problem(200)
+    y, weights, folds = target(kind(), s), np.linspace(0.1, 3, 200), list(KFold(2).split(X))
+    expected = [
+        make(kind).fit(X[train], y[train], sample_weight=weights[train]).score(X[test], y[test])
+        for train, test in folds
+    ]
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make(kind).set_fit_request(sample_weight=True)
+        model.set_score_request(sample_weight=False)
+        scores = cross_val_score(model, X, y, cv=folds, params={"sample_weight": weights})
+    assert_array_equal(scores, expected)

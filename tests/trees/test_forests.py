@@ -150,3 +150,56 @@ def test_members_can_be_dropped_and_merged():
 def test_verbose_reports_each_tree(capsys):
     RandomForestRegressor(3, verbose=1).fit(X, y)
     assert "built tree 3 of 3" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_each_tree_keeps_its_own_sample_and_settings(merged, tmp_path):
+    noise = np.random.default_rng(5).normal(size=300)
+    forest = RandomForestRegressor(30, warm_start=True, random_state=0).fit(X, noise)
+    samples, later = forest.estimators_samples_, {"max_samples": 20, "max_depth": 2}
+    if merged:
+        forest.estimators_ += RandomForestRegressor(2, **later).fit(X, noise).estimators_
+    sapwood.save(forest, tmp_path / "m")
+    forest = sapwood.load(tmp_path / "m")
+    forest.set_params(n_estimators=35, oob_score=True, **later).fit(X, noise)
+    assert forest.oob_score_ < 0
+    assert_allclose(forest.oob_prediction_, left_out_means(forest, lambda m: m.predict(X))[:, 0])
+
+    forest.set_params(bootstrap=False, max_depth=9)
+    assert_array_equal(forest.estimators_samples_[:30], samples)
+    assert [len(rows) for rows in forest.estimators_samples_[30:]] == [20] * 5
+    assert [member.max_depth for member in forest] == [None] * 30 + [2] * 5
+    assert forest.estimator_.max_depth == 2
+
+
+def test_out_of_bag_scores_are_refused_for_trees_from_other_rows():
+    order = np.argsort(labels)
+    rows, classes = X[order], labels[order]
+    forest = RandomForestClassifier(30, warm_start=True).fit(rows, classes)
+    forest.set_params(n_estimators=31, oob_score=True)
+    for other in (rows[1:], classes[1:]), (X, labels), (X[np.lexsort([X[:, 2], labels])], classes):
+        with pytest.raises(ValueError, match="trees from other rows"):
+            forest.fit(*other)
+    forest.estimators_ = [forest[0].fit(rows, classes), *forest[1:]]
+    with pytest.raises(ValueError, match="trees from other rows"):
+        forest.fit(rows, classes)
+
+
+def test_a_member_is_found_in_its_forest():
+    forest, other = (RandomForestRegressor(3, random_state=0).fit(X, t) for t in (y, s))
+    assert forest.estimators_[0] in forest.estimators_
+    assert forest.estimators_.index(forest[2]) == 2
+    assert other[0] not in forest.estimators_
+
+
+@pytest.mark.parametrize("weight", [1e-49, 1, 1e49])
+def test_the_targets_spread_has_a_range(weight):
+    def shares(scale):
+        forest = ExtraTreesRegressor(3, max_depth=3, random_state=0)
+        return forest.fit(X, y * scale, weight).feature_importances_
+
+    for scale in 1e-119, 1e119:
+        assert_allclose(shares(scale), shares(1))
+    for scale in 1e-170, 1e200:
+        with pytest.raises(ValueError, match="target y spans"):
+            shares(scale)

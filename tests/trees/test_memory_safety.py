@@ -13,6 +13,7 @@ import pytest
 
 import sapwood
 from sapwood._trees import workspace
+from sapwood._trees.prediction import find_leaves
 
 
 def random_fits(n_fits):
@@ -138,5 +139,7 @@ def test_malformed_trees_are_refused_at_loading(forest, field, change, tmp_path,
 
 
 def test_trees_refuse_rows_of_another_width(forest):
-    with pytest.raises(ValueError, match="expect 2"):
+    with pytest.raises(ValueError, match="expecting 2"):
         forest.estimators_[0].tree_.apply(np.zeros((3, 1)))
+    with pytest.raises(ValueError, match="expect 2"):
+        find_leaves(forest._trees, np.zeros((3, 1)), 1)

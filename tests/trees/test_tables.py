@@ -91,6 +91,9 @@ def test_a_column_of_another_kind_is_refused(fitted, given):
 def test_a_category_cannot_be_monotonic():
     with pytest.raises(ValueError, match="'size'"):
         DecisionTreeRegressor(monotonic_cst=[1]).fit(pd.DataFrame({"size": ["s", "m"]}), [0, 1])
+    ordered = pd.DataFrame({"size": pd.Categorical(["s", "m"], ordered=True)})
+    with pytest.raises(ValueError, match="even ordered ones"):
+        DecisionTreeRegressor(monotonic_cst=[1]).fit(ordered, [0, 1])
 
 
 @pytest.mark.parametrize("n_levels", [40, 63, 700])
@@ -141,3 +144,16 @@ def test_many_levels_are_used_only_when_they_matter(kind, n_levels, effect, leas
     without = model.fit(X[list("abc")], y).score(new[list("abc")], truth)
     assert model.fit(X, y).score(new, truth) - without > least_gain
     assert effect or model.feature_importances_.argmin() == 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_view_reads_rows_as_its_model_does():
+    y = np.arange(90) % 3
+    X = pd.DataFrame({"zone": pd.Categorical(10 * y + 10)})
+    model = DecisionTreeRegressor().fit(X, y)
+    tree, leaves, paths = model.tree_, model.apply(X), model.decision_path(X)
+    model.fit(y[:, None], y)
+    for rows in X, X.to_numpy(np.float32):
+        assert_array_equal(tree.predict(rows)[:, 0], y)
+        assert_array_equal(tree.apply(rows), leaves)
+        assert (tree.decision_path(rows) != paths).nnz == 0

@@ -71,7 +71,7 @@ def plan_bootstrap(n_rows: int, max_samples: float | None, weights: Floats | Non
                 f"Using the fractional value max_samples={max_samples!r} when the total weight is "
                 f"{total:g} results in a low number ({n_draws}) of bootstrap samples. Pass "
                 "`max_samples` as an integer instead.",
-                stacklevel=3,
+                stacklevel=4,
             )
     if n_draws > _MOST_DRAWS:
         raise ValueError(

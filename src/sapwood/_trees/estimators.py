@@ -1,11 +1,12 @@
 """Single trees."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.checks import whole_or_unchanged
@@ -32,6 +33,8 @@ from sapwood._trees.view import TreeView, importances
 class Tree(TreeModel):
     splitter: str = "best"
 
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree.
 
@@ -49,6 +52,7 @@ class Tree(TreeModel):
         self._check_parameters()
         check_parameters(self, {"splitter": one_of("best", "random")})
         with whole_or_unchanged(self):
+            self.__dict__.pop("_membership", None)  # once refitted, it is no forest's tree
             X, random_cuts = learn_features(self, X), self.splitter == "random"
             training = self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=1)
             del X  # a frame's copy need not outlive the ranks
@@ -61,7 +65,7 @@ class Tree(TreeModel):
 
     @property
     def tree_(self) -> TreeView:
-        return TreeView(self._fitted_trees(), self._class_counts())
+        return TreeView(self._fitted_trees(), self)
 
     @property
     def feature_importances_(self) -> Floats:

@@ -28,7 +28,7 @@ from sapwood._core.parameters import (
 from sapwood._core.threads import count_threads
 from sapwood._data.classes import balance
 from sapwood._data.schema import learn_features, read_features
-from sapwood._trees.bootstrap import plan_bootstrap
+from sapwood._trees.bootstrap import Bootstrap, plan_bootstrap
 from sapwood._trees.descriptions import (
     CLASSES,
     FOREST,
@@ -47,6 +47,7 @@ from sapwood._trees.estimators import (
 from sapwood._trees.grower import grow_trees
 from sapwood._trees.joining import join
 from sapwood._trees.members import Members, join_members
+from sapwood._trees.origins import Origin, fingerprint, times_drawn, tree_parameters
 from sapwood._trees.out_of_bag import predict_out_of_bag
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.prediction import find_leaves
@@ -92,21 +93,18 @@ class Forest(TreeModel):
         self._check_parameters()
         with whole_or_unchanged(self):
             kept = [self._fitted_trees()] if self.warm_start and hasattr(self, "_trees") else []
-            self._seeds: list[int]
-            old_seeds, old_targets = (self._seeds, self._target_layout()) if kept else ([], None)
-            seeds = self._new_seeds(len(old_seeds))
+            sources, old_targets = (self._sources(), self._target_layout()) if kept else ([], None)
+            seeds = self._new_seeds(len(sources))
             X = read_features(self, X) if kept else learn_features(self, X)
             threads, random_cuts = count_threads(self.n_jobs), self._member.splitter == "random"
             training = self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=threads)
             self._check_targets(y, old_targets)
+            origin = self._origin(X, training, sources)
             X = X if self.oob_score else None  # a frame's copy need not outlive the ranks
             if seeds:
-                self._sampling = plan_bootstrap(len(training.y), self.max_samples, training.weights)
-                self._seeds = [*old_seeds, *seeds]
-                grown = self._grow(training, seeds, threads)
-                self._trees = join([*kept, grown]) if kept else grown
-            for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
-                self.__dict__.pop(name, None)
+                kept.append(self._grow(training, origin["bootstrap"], seeds, threads))
+            trees = join(kept) if len(kept) > 1 else kept[0]
+            self._keep(trees, sources + [(origin, seed) for seed in seeds])
             if self.oob_score:
                 self._score_out_of_bag(X, training)
         return self
@@ -144,13 +142,43 @@ class Forest(TreeModel):
                 stacklevel=3,
             )
 
-    def _grow(self, training: Training, seeds: list[int], threads: int) -> PackedTrees:
+    def _origin(self, X: Matrix, training: Training, earlier: list[tuple[Origin, int]]) -> Origin:
+        n_rows, rows = len(training.y), fingerprint(X, training.y)
+        if self.oob_score and any(origin["fingerprint"] != rows for origin, _ in earlier):
+            raise ValueError(
+                "Out-of-bag scores need every tree to be grown on the same X and y, in the same "
+                "order, and this forest has trees from other rows. Set oob_score=False."
+            )
+        bootstrap = (
+            plan_bootstrap(n_rows, self.max_samples, training.weights) if self.bootstrap else None
+        )
+        parameters = tree_parameters(self, self._member.splitter)
+        return Origin(parameters=parameters, n_rows=n_rows, fingerprint=rows, bootstrap=bootstrap)
+
+    def _keep(self, trees: PackedTrees, sources: list[tuple[Origin, int]]) -> None:
+        """`sources` are each tree's origin and seed. Origins are kept once, for small files."""
+        origins = {id(origin): origin for origin, _ in sources}
+        places = {key: place for place, key in enumerate(origins)}
+        self._trees, self._origins = trees, list(origins.values())
+        self._origin_places = [places[id(origin)] for origin, _ in sources]
+        self._seeds = [seed for _, seed in sources]
+        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
+
+    def _sources(self) -> list[tuple[Origin, int]]:
+        self._fitted_trees()
+        pairs = zip(self._origin_places, self._seeds, strict=True)
+        return [(self._origins[place], seed) for place, seed in pairs]
+
+    def _grow(
+        self, training: Training, bootstrap: Bootstrap | None, seeds: list[int], threads: int
+    ) -> PackedTrees:
         everything = training.everything()
 
         def draw(seed: int) -> Sample:
-            if not self.bootstrap:
+            if bootstrap is None:
                 return everything
-            weights = self._sampling.counts(seed)
+            weights = bootstrap.counts(seed)
             if getattr(self, "class_weight", None) == "balanced_subsample":
                 weights = balance(training.y, weights)
             return Sample(training.rows, weights)
@@ -161,7 +189,7 @@ class Forest(TreeModel):
         return grow_trees(training.plan, seeds, draw, threads, report if self.verbose else None)
 
     def _score_out_of_bag(self, X: Matrix, training: Training) -> None:
-        means = predict_out_of_bag(self._trees, self._seeds, self._sampling, X, self.n_jobs)
+        means = predict_out_of_bag(self._trees, self._sources(), X, self.n_jobs)
         rows = np.sort(training.rows)
         scored = rows[~np.isnan(means[rows, 0])]
         if len(scored) < len(rows):
@@ -179,10 +207,9 @@ class Forest(TreeModel):
 
     @property
     def estimator_(self) -> Tree:
-        """An unfitted tree with this forest's settings."""
-        self._fitted_trees()
-        names = self._member().get_params().keys() - {"splitter", "class_weight", "random_state"}
-        return self._member(**{name: getattr(self, name) for name in names})
+        """An unfitted tree with the settings of the forest's last tree."""
+        origin, _ = self._sources()[-1]
+        return self._member(**origin["parameters"])
 
     @property
     def estimators_(self) -> Sequence[Tree]:
@@ -191,15 +218,12 @@ class Forest(TreeModel):
 
     @estimators_.setter
     def estimators_(self, members: Iterable[Tree]) -> None:
-        self._trees, self._seeds = join_members(self, list(members))
+        self._keep(*join_members(self, list(members)))
 
     @property
     def estimators_samples_(self) -> list[Integers]:
-        self._fitted_trees()
-        rows = np.arange(self._sampling.n_rows)
-        if not self.bootstrap:
-            return [rows] * len(self._seeds)
-        return [np.repeat(rows, self._sampling.counts(seed).astype(int)) for seed in self._seeds]
+        draws = (times_drawn(*source).astype(int) for source in self._sources())
+        return [np.repeat(np.arange(len(counts)), counts) for counts in draws]
 
     @property
     def feature_importances_(self) -> Floats:
@@ -225,7 +249,7 @@ class Forest(TreeModel):
         """The trees' decision paths side by side, and the column at which each begins."""
         leaves, trees = self.apply(X), self._trees
         paths = [
-            TreeView(trees.tree(index), self._class_counts()).paths_to(leaves[:, index])
+            TreeView(trees.tree(index), self).paths_to(leaves[:, index])
             for index in range(len(trees))
         ]
         return hstack(paths, format="csr"), trees.node_starts

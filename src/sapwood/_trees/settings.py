@@ -106,7 +106,7 @@ def check_directions(estimator: Any, monotonic_cst: Any, n_columns: int) -> Arra
         )
     for column in np.flatnonzero(directions * estimator._schema.level_counts()).tolist():
         raise ValueError(
-            f"monotonic_cst constrains {column_name(estimator, column)}, but its categories have "
-            "no order. Encode it as numbers first."
+            f"monotonic_cst constrains {column_name(estimator, column)}, but categories, even "
+            "ordered ones, are split into any subsets. Encode it as numbers first."
         )
     return directions.astype(np.int8)

@@ -23,6 +23,8 @@ from sapwood._trees.workspace import Sample, Targets
 
 # Squares of products of weights must stay within float64.
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-50, 1e50
+# And so must weighted sums of the target's squares.
+_LEAST_SPREAD, _MOST_SPREAD = 1e-120, 1e120
 
 
 class Training(NamedTuple):
@@ -44,6 +46,18 @@ def check_weight_range(weights: Floats | None) -> None:
             f"The greatest weight is {weights.max():g}, and must be between "
             f"{_LEAST_WEIGHT:g} and {_MOST_WEIGHT:g}. Scale the weights."
         )
+
+
+def check_target_range(y: Floats) -> None:
+    """`y` holds the rows that have weight, and one output or a column for each."""
+    with np.errstate(over="ignore"):
+        spreads = np.atleast_1d(np.ptp(y, axis=0))
+    for spread in spreads[spreads > 0].tolist():
+        if not _LEAST_SPREAD <= spread <= _MOST_SPREAD:
+            raise ValueError(
+                f"The target y spans {spread:.3g}, and must be constant or span between "
+                f"{_LEAST_SPREAD:g} and {_MOST_SPREAD:g}. Rescale it."
+            )
 
 
 class TreeHolder(BaseEstimator):
@@ -85,7 +99,6 @@ class TreeModel(MultiOutputMixin, TreeHolder):
     _rules: ClassVar[dict[str, Rule]]
 
     # `check_input` is taken for scikit-learn's sake. Input is always checked, which costs little.
-    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
@@ -126,8 +139,9 @@ class Regression(RegressorMixin, TreeModel):
         self, y: Any, n_rows: int, weights: Floats | None
     ) -> tuple[Array, Targets, Floats | None]:
         y = np.array(check_target(self, y, n_rows, numeric=True).reshape(n_rows, -1), order="C")
+        counted = y if weights is None else y[weights > 0]
+        check_target_range(counted)
         if self.criterion == "poisson":
-            counted = y if weights is None else y[weights > 0]
             if counted.min() < 0:
                 raise ValueError(
                     "Some value(s) of y are negative which is not allowed for Poisson regression."

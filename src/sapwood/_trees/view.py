@@ -1,13 +1,14 @@
 """A packed tree as scikit-learn's `tree_` shows one: an array for each property of the nodes."""
 
-from typing import NamedTuple
+from copy import copy
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
-from sapwood._core.checks import as_matrix
+from sapwood._data.schema import read_features
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.prediction import find_leaves
 
@@ -50,7 +51,8 @@ class TreeView:
     n_classes : ndarray of shape (n_outputs,)
     """
 
-    def __init__(self, tree: PackedTrees, n_classes: Integers) -> None:
+    def __init__(self, tree: PackedTrees, model: Any) -> None:
+        self._model, n_classes = copy(model), model._class_counts()  # a copy outlasts a refit
         if tree not in _unpacked:
             _unpacked[tree] = _Nodes(*map(read_only, _unpack(tree, n_classes)))
         self._tree, nodes = tree, _unpacked[tree]
@@ -85,7 +87,10 @@ class TreeView:
         return self._tree.listed_levels(self.children_left[[node]] // 2)[1]
 
     def apply(self, X: Matrix) -> Integers:
-        return find_leaves(self._tree, as_matrix(None, X), 1)[:, 0]
+        model = copy(self._model)
+        if not hasattr(X, "columns"):  # as in scikit-learn, an array needs no names here
+            vars(model).pop("feature_names_in_", None)
+        return find_leaves(self._tree, read_features(model, X), 1)[:, 0]
 
     def predict(self, X: Matrix) -> Floats:
         values = self.value[self.apply(X)]
