@@ -242,3 +242,13 @@ def test_a_column_that_cannot_be_squared_is_refused(unit, fit_intercept, n_rows)
 def test_bad_alphas(alpha):
     with pytest.raises(ValueError, match=r"'alpha'|penalties"):
         Ridge(alpha).fit(*problem(10, 2, (2,)))
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_coefficients_set_by_hand_need_no_fit():
+    model, rows = LinearRegression(), np.array([[1.0, 2], [3, 4]])
+    model.coef_, model.intercept_ = np.array([10, 1]), 0.5
+    for form in rows, rows.tolist(), pd.DataFrame(rows), pd.DataFrame(rows, columns=["a", "b"]):
+        assert model.predict(form).tolist() == [12.5, 34.5]
+    with pytest.raises(ValueError, match="1 features"):
+        model.predict(rows[:, :1])

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import config_context
 from sklearn import linear_model as peer
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
 
 from sapwood.linear_model import RidgeCV
 
@@ -107,3 +109,22 @@ def test_a_row_that_has_a_huge_column_to_itself(shape):
     alone = np.column_stack([X, 1e10 * (np.arange(len(y)) == 0)])
     found = RidgeCV([1.0], store_cv_results=True).fit(alone, y).cv_results_[0]
     assert_allclose(found, (peer.Ridge().fit(X[1:], y[1:]).predict(X[:1]) - y[0]) ** 2)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["neg_max_error", lambda model, X, y: -abs(model.predict(X) - y).mean()]
+)
+def test_a_scorer_that_takes_no_weights(scoring):
+    X, y, weights = problem(60, 4)
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        assert_agrees_with_scikit_learn(X, y, weights, cv=3, scoring=scoring)
+
+
+def test_groups_are_routed_to_the_splitter():
+    (X, y, _), groups = problem(60, 4), np.arange(60) % 7
+    with config_context(enable_metadata_routing=True):
+        ours, theirs = (
+            make_pipeline(kind(ALPHAS, cv=GroupKFold(3))).fit(X, y, groups=groups)[0]
+            for kind in (RidgeCV, peer.RidgeCV)
+        )
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood._core.arrays import Floats
-from sapwood._core.checks import check_target, check_weights
+from sapwood._core.checks import check_target, check_weights, whole_or_unchanged
 from sapwood._data.numeric import OutOfRange, Samples, learn_numbers, read_numbers, refuse_column
 from sapwood._linear.predict import predict
 from sapwood._linear.problem import Problem
@@ -60,9 +60,8 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self, learn: Callable[[Samples, bool], None], X: Any, y: Any, sample_weight: Any
     ) -> None:
         """Check the input and call `learn(samples, y is flat)`. A failure leaves the last fit."""
-        before = dict(vars(self))
-        try:
-            for name in before:
+        with whole_or_unchanged(self):
+            for name in list(vars(self)):
                 if name.endswith("_"):
                     delattr(self, name)
             X = learn_numbers(self, X)
@@ -72,9 +71,6 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 learn(samples, y.ndim == 1)
             except OutOfRange as error:
                 refuse_column(self, X, error.column)
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     def _keep(self, coef: Floats, intercept: Floats, *, flat_y: bool, flat_coef: bool) -> None:
         """Set `coef_` and `intercept_` in scikit-learn's shapes."""

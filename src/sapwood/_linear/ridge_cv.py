@@ -1,12 +1,14 @@
 """`RidgeCV`: ridge regression that chooses its own penalty."""
 
 import operator
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
@@ -85,6 +87,8 @@ class RidgeCV(LinearRegressor):
     0.1
     """
 
+    __metadata_request__fit: ClassVar = {"groups": UNUSED}  # it is the splitter that asks for them
+
     def __init__(
         self,
         alphas: Any = (0.1, 1.0, 10.0),
@@ -138,6 +142,12 @@ class RidgeCV(LinearRegressor):
             raise ValueError("groups needs a splitter that takes them, such as cv=GroupKFold().")
         self._fit_with(partial(self._learn, alphas, groups), X, y, sample_weight)
         return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What `fit` asks of scikit-learn's metadata routing: its own requests, and `cv`'s."""
+        to_split = MethodMapping().add(caller="fit", callee="split")
+        router = MetadataRouter(owner=self).add_self_request(self)
+        return router.add(splitter=self.cv, method_mapping=to_split)
 
     def _learn(self, alphas: Floats, groups: Any, samples: Samples, flat_y: bool) -> None:
         settings = Settings(self.fit_intercept, count_threads(self.n_jobs))
@@ -235,7 +245,21 @@ class RidgeCV(LinearRegressor):
         scorer = get_scorer(self.scoring or "r2")
         if samples.weights is None:
             return scorer
-        return partial(scorer, sample_weight=samples.weights[samples.row_numbers()])
+        return partial(_score_with_weights, scorer, samples.weights[samples.row_numbers()])
+
+
+def _score_with_weights(scorer: Any, weights: Floats, model: Any, X: Any, y: Floats) -> float:
+    # Only a call can tell: scikit-learn's scorers all take weights, but not all their metrics do.
+    try:
+        return scorer(model, X, y, sample_weight=weights)
+    except TypeError as error:
+        if "unexpected keyword argument 'sample_weight'" not in str(error):
+            raise
+    warnings.warn(
+        f"The scoring {scorer} does not support sample_weight, so only the fits are weighted.",
+        stacklevel=2,
+    )
+    return scorer(model, X, y)
 
 
 class _Echo(RegressorMixin, BaseEstimator):
