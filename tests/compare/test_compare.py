@@ -284,3 +284,13 @@ def test_numbers_that_cannot_be_read_are_never_taken_for_categories_in_silence()
 def test_mistakes_name_their_cause(table, options, cause):
     with pytest.raises(ValueError, match=cause):
         sapwood.compare(table, "y", **options)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_feature_near_the_largest_float():
+    table = signal(200)
+    plain, huge = (
+        dict(sapwood.compare(each, "y").leaderboard.select("model", "score").rows())
+        for each in (table, table.assign(a=table.a * 5e307))
+    )
+    assert huge == pytest.approx(plain, rel=0.02)

@@ -99,7 +99,8 @@ def _counts_rows(name: str, values: Floats) -> bool:
     values = values[np.isfinite(values)]
     if len(values) < 3 or (values % 1).any() or len(np.unique(values)) < len(values):
         return False
-    steps, span = np.diff(values), np.ptp(values) + 1
+    with np.errstate(over="ignore"):
+        steps, span = np.diff(values), np.ptp(values) + 1
     if _ID_NAME.search(name) or span == len(values):
         return True
     in_order = (steps > 0).all() or (steps < 0).all()

@@ -11,6 +11,7 @@ _FEWEST_INDICATORS, _MOST_INDICATORS = 4, 100
 _INDICATOR_BUDGET = 2000
 _CELL_BUDGET = 2**25
 _NO_SLOT = -1
+_MOST_DEVIATIONS = 1e100  # a new value may be any distance away, and its square must stay finite
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ class Encoder:
         np.copyto(numbers, self.means, where=np.isnan(numbers))
         if (infinite := np.isinf(numbers)).any():
             np.clip(numbers, self.lows, self.highs, out=numbers, where=infinite)
-        encoded[:, : len(self.numbers)] = (numbers - self.means) / self.scales
+        with np.errstate(over="ignore"):  # in halves, as the whole difference can overflow
+            scaled = (numbers / 2 - self.means / 2) / self.scales * 2
+        encoded[:, : len(self.numbers)] = scaled.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         encoded[:, len(self.numbers) : start] = np.isnan(values[:, self.gappy])
         for (index, slots), width in zip(self.slots.items(), widths, strict=True):
             chosen = slots[_codes(values[:, index], len(slots) - 1)]
@@ -78,8 +81,11 @@ def _summarise(column: Floats) -> tuple[float, float, float, float]:
     low, high = finite.min(), finite.max()
     if low == high:  # the mean could be off by rounding, and scaling would blow that up
         return low, high, low, max(abs(low), 1)
-    mean, span = finite.mean(), high - low
-    return low, high, mean, ((finite - mean) / span).std() * span
+    # Scaling by a power of two is exact, and keeps sums and squares in range.
+    _, exponent = np.frexp(max(-low, high))
+    scaled = np.ldexp(finite, -exponent)
+    mean, spread = np.ldexp([scaled.mean(), scaled.std()], exponent)
+    return low, high, mean, spread or high - low
 
 
 def _codes(column: Floats, n_levels: int) -> Integers:
