@@ -1,6 +1,5 @@
 """What a suite is made of."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -28,7 +27,7 @@ class Contender:
     def build(self, threads: int) -> Any:
         module, _, name = self.path.rpartition(".")
         estimator = getattr(import_module(module), name)
-        takes_threads = self.threads_parameter in inspect.signature(estimator).parameters
+        takes_threads = self.threads_parameter in estimator().get_params()
         limit = {self.threads_parameter: threads} if takes_threads else {}
         return estimator(**self.parameters, **limit)
 

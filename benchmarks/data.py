@@ -38,18 +38,21 @@ def take(X: Any, rows: Any) -> Any:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
-def split(X: Any, y: np.ndarray) -> Split:
-    order = np.random.default_rng(0).permutation(len(y))
+def split(X: Any, y: np.ndarray, seed: int = 0) -> Split:
+    order = np.random.default_rng(seed).permutation(len(y))
     train, test = np.split(order, [len(y) * 4 // 5])
     return Split(take(X, train), y[train], take(X, test), y[test])
 
 
 def table(
-    name: str, form: Literal["frame", "codes", "one-hot"] = "codes", fill: float = np.nan
+    name: str,
+    form: Literal["frame", "codes", "one-hot"] = "codes",
+    fill: float = np.nan,
+    seed: int = 0,
 ) -> Split:
     """A table of `REGRESSION` or `CLASSIFICATION`. Classes are numbered from 0.
 
-    A "frame" keeps text as categories. The other forms are float64 arrays with text as ordinal
+    A "frame" keeps text, if there is any, as categories. The other forms are float64 arrays with text as ordinal
     codes, or as one column for each level, and with `fill` for missing values.
     """
     import pandas as pd
@@ -59,13 +62,13 @@ def table(
     y = target.to_numpy(float) if name in REGRESSION else pd.factorize(target, sort=True)[0]
     text = X.select_dtypes(exclude="number").columns
     X = X.astype(dict.fromkeys(text, "category"))
-    if form == "frame":
-        return split(X, y)
+    if form == "frame" and len(text):
+        return split(X, y, seed)
     if form == "one-hot":
         X = pd.get_dummies(X)
     else:
         X = X.assign(**{column: X[column].cat.codes.replace(-1, np.nan) for column in text})
-    return split(np.ascontiguousarray(X.fillna(fill).to_numpy(float)), y)
+    return split(np.ascontiguousarray(X.fillna(fill).to_numpy(float)), y, seed)
 
 
 def mnist(n_rows: int = 70_000, dtype: type = np.float64) -> Split:

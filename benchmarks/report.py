@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
@@ -44,10 +44,10 @@ def line(result: Result) -> str:
     return _row(result.case.name, result.threads, result.contender, *cells, f"{score:.4f}")
 
 
-def summary(results: Iterable[Result]) -> Iterator[str]:
+def summary(results: Sequence[Result]) -> Iterator[str]:
     """For each job, thread count and peer: the geometric mean and the least of its ratios."""
     groups = defaultdict(list)
-    for result in results:
+    for result in [*results, *_best_of_peers(results)]:
         if result.ours:
             gain = result.ours.score - result.figures.score
             groups[result.case.job, result.threads, result.contender].append(
@@ -59,6 +59,20 @@ def summary(results: Iterable[Result]) -> Iterator[str]:
         *costs, gains = zip(*rows, strict=True)
         cells = [f"{_times(geometric_mean(cost))} ({_times(min(cost))})" for cost in costs]
         yield _row(*key, len(rows), *cells, f"{fmean(gains):+.4f} ({min(gains):+.4f})")
+
+
+def _best_of_peers(results: Sequence[Result]) -> Iterator[Result]:
+    """For each case with several peers, one that has the best of each of their figures."""
+    peers = defaultdict(list)
+    for result in results:
+        if result.ours:
+            peers[result.case.name, result.threads].append(result)
+    for rivals in peers.values():
+        if len(rivals[0].case.contenders) > 2:
+            *costs, scores = zip(*(rival.figures for rival in rivals), strict=True)
+            yield rivals[0]._replace(
+                contender="best of them", figures=Figures(*map(min, costs), max(scores))
+            )
 
 
 def _amount(value: float, units: dict[str, float]) -> str:

@@ -17,15 +17,17 @@ _GENERATED = {
     "classes, 20,000 x 200": partial(data.nonlinear, 20_000, 200, classes=3),
     "classes, 500,000 x 20": partial(data.nonlinear, 500_000, 20, classes=2),
 }
-# With 100 trees, one of scikit-learn's fits of these takes minutes.
-_TEN_TREES = {"nyc_flights", "numbers, 50,000 x 20", "classes, 500,000 x 20"}
+# With 100 trees, the peers' fits of these take minutes. Fewer count against us, as we rank once.
+_FEWER_TREES = {"protein": 30, "diamonds": 30, "mnist": 30, "nyc_flights": 5} | dict.fromkeys(
+    list(_GENERATED)[1:], 5
+)
 
 
 def _contenders(model: str, table: str) -> list:
     task = "Regressor" if table in data.REGRESSION or table.startswith("numbers") else "Classifier"
     if model == "DecisionTree":
         return namesakes(f"tree.{model}{task}", random_state=0)
-    n_trees, peers = 10 if table in _TEN_TREES else 100, ("scikit-learn", "intelex")
+    n_trees, peers = _FEWER_TREES.get(table, 100), ("scikit-learn", "intelex")
     return namesakes(f"ensemble.{model}{task}", peers, n_estimators=n_trees, random_state=0)
 
 

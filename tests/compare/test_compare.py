@@ -43,7 +43,7 @@ def penguins():
 def test_every_model_saves_and_reads_rows_by_name(penguins, tmp_path):
     assert penguins.leaderboard["score"].is_sorted()
     assert list(penguins.models) == penguins.leaderboard["model"].to_list()
-    assert len(penguins.models) == 6
+    assert len(penguins.models) == 7
     assert penguins.estimate.low < penguins.estimate.value < penguins.estimate.high < 400
     assert found(penguins) == {("missing_target", "body_mass_g")}
     shuffled = pd.read_csv(PENGUINS).iloc[:, ::-1].assign(extra="x")
@@ -120,7 +120,7 @@ def test_a_fit_learns_nothing_from_its_held_out_rows():
     table = signal(100).assign(group=list("uvwx") * 25)
     changed = table.copy()
     changed.loc[80:, ["a", "b", "y", "group"]] = [1e6, np.nan, -1e6, "new"]
-    for candidate in candidates("regression", 0):
+    for candidate in candidates(problem.target, 0):
         one, other = (candidate.fit(posed(t), np.arange(80)) for t in (table, changed))
         assert_array_equal(one.predict(table), other.predict(table))
 

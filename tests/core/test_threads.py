@@ -91,7 +91,13 @@ except KeyboardInterrupt:
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
 @pytest.mark.parametrize(
-    "model", ["DecisionTreeClassifier()", "RandomForestClassifier(4, bootstrap=False, n_jobs=2)"]
+    "model",
+    [
+        "DecisionTreeClassifier()",
+        "GradientBoostingClassifier(max_depth=None, n_estimators=1)",
+        "HistGradientBoostingClassifier(max_iter=10**4, early_stopping=False, n_jobs=2)",
+        "RandomForestClassifier(4, bootstrap=False, n_jobs=2)",
+    ],
 )
 def test_ctrl_c_ends_a_fit_and_keeps_the_last_model(model):
     command = [sys.executable, "-c", ENDLESS_FIT.format(model)]

@@ -70,7 +70,7 @@ def run_contest(problem: Problem, n_folds: int, n_jobs: int | None, seed: int) -
     target, metric = problem.target, problem.metric
     strata = None if target.classes is None else target.values
     folds = make_folds(problem.groups, n_folds, seed, strata)
-    entries = _enter_all(candidates(target.task, seed), problem, folds, Executor(n_jobs))
+    entries = _enter_all(candidates(target, seed), problem, folds, Executor(n_jobs))
     if target.classes is not None:
         entries[1:] = [_smoothed(entry, target.values, folds) for entry in entries[1:]]
     held_out = [entry.held_out for entry in entries]

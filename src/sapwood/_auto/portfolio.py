@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from sapwood._auto.metrics import Task
 from sapwood._auto.model import TableModel, estimator_inputs
 from sapwood._auto.problem import Problem
+from sapwood._auto.target import Target
+from sapwood._boosting.histogram_estimators import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from sapwood._core.arrays import Integers
 from sapwood._data.encoders import Encoder
 from sapwood._linear.least_squares import LinearRegression
@@ -23,6 +27,7 @@ from sapwood._trees.forests import (
 
 _RIDGE_PENALTIES = np.logspace(-2, 5, 15)
 _TREE_LEAF_ROWS = 5
+_MOST_ROUNDS, _MOST_BOOSTED_TREES, _ROWS_TO_STOP_EARLY = 500, 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -54,18 +59,20 @@ class Candidate:
         )
 
 
-def candidates(task: Task, seed: int) -> list[Candidate]:
+def candidates(target: Target, seed: int) -> list[Candidate]:
     """The baseline, then the rest from the simplest up, which is how ties are settled."""
-    if task == "regression":
+    if target.task == "regression":
         return [
             Candidate("baseline"),
             Candidate("linear regression", LinearRegression(), needs_encoder=True),
             Candidate("ridge", RidgeCV(alphas=_RIDGE_PENALTIES), needs_encoder=True),
             *_trees(DecisionTreeRegressor, RandomForestRegressor, ExtraTreesRegressor, seed),
+            _boosting(HistGradientBoostingRegressor, target, seed),
         ]
     return [
         Candidate("baseline"),
         *_trees(DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier, seed),
+        _boosting(HistGradientBoostingClassifier, target, seed),
     ]
 
 
@@ -75,3 +82,18 @@ def _trees(tree: type, forest: type, extra_trees: type, seed: int) -> list[Candi
         Candidate("random forest", forest(random_state=seed)),
         Candidate("extra trees", extra_trees(random_state=seed)),
     ]
+
+
+def _boosting(kind: type, target: Target, seed: int) -> Candidate:
+    n_classes = 1 if target.classes is None else len(target.classes)
+    stops_early = len(target.values) >= max(_ROWS_TO_STOP_EARLY, 4 * n_classes)
+    booster = kind(
+        max_iter=min(_MOST_ROUNDS, _MOST_BOOSTED_TREES // n_classes) if stops_early else 100,
+        min_samples_leaf=10,
+        l2_regularization=1.0,
+        max_features=0.5,
+        early_stopping=stops_early,
+        n_iter_no_change=20,
+        random_state=seed,
+    )
+    return Candidate("gradient boosting", booster)

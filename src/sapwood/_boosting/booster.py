@@ -36,6 +36,7 @@ class Booster(TreeHolder):
     warm_start: bool
     random_state: Any
     n_jobs: int | None
+    _link: str
     _n_rounds_parameter: ClassVar[str]
 
     def _is_warm(self) -> bool:
@@ -73,7 +74,7 @@ class Booster(TreeHolder):
         return y, weights
 
     def _hold_out(self, rows: Rows, size: float) -> list[Rows]:
-        """Training and validation rows. Each class is split alike, but always keeps a row to train."""
+        """Training and validation rows. Each class is split alike, but keeps a row to train on."""
         n_rows = len(rows.y)
         strata = (
             rows.y.astype(np.int32)
@@ -84,6 +85,9 @@ class Booster(TreeHolder):
         wanted = size if size >= 1 else np.ceil(size * n_rows)
         quotas = np.diff(np.round(np.cumsum(counts) * wanted / n_rows), prepend=0).clip(
             max=counts - 1
+        )
+        quotas[counts.argmax()] = max(
+            quotas[counts.argmax()], min(counts.max() - 1, not quotas.any())
         )
         if wanted >= n_rows or quotas.max() < 1:
             raise ValueError(
@@ -205,8 +209,6 @@ class BoostedClassifier(ClassifierMixin, Booster):
         if learn:
             self.classes_, self.n_classes_ = classes, len(classes)
             self.n_trees_per_iteration_ = len(classes) if len(classes) > 2 else 1
-            if len(classes) < 2:
-                raise ValueError(f"y holds only one class, {classes[0]!r}, and boosting needs two.")
         else:
             places = {label: place for place, label in enumerate(self.classes_.tolist())}
             if unknown := [label for label in classes.tolist() if label not in places]:
@@ -225,7 +227,8 @@ class BoostedClassifier(ClassifierMixin, Booster):
     def _probabilities(self, raw: Floats) -> Floats:
         if raw.shape[1] > 1:
             return softmax(raw, axis=1)
-        return expit(raw * (_BOTH_SIGNS * 2 if self._link == "half logit" else _BOTH_SIGNS))
+        signs = _BOTH_SIGNS[: self.n_classes_]
+        return expit(raw * (2 * signs if self._link == "half logit" else signs))
 
     def _answer(self, raw: Floats) -> Array:
         return self.classes_.take(raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0)

@@ -12,17 +12,26 @@ from sapwood._data.bins import LISTED
 
 @step
 def choose_for_tree(job: Job, key: int) -> None:
-    """Draw `work.chosen`: first the others and then the listed columns, each in their order."""
-    columns, work, state = job.bins.columns, job.work, job.work.state[0]
-    state.n_chosen = 0
-    for is_listed in range(2):
-        state.n_direct, wanted = state.n_chosen, job.rules.columns_a_tree
-        for index in range(len(columns)):
-            column, is_drawn = columns[index], _is_drawn(key, index, wanted, len(columns) - index)
-            wanted -= is_drawn
-            if is_drawn and (column.place == LISTED) == is_listed:
-                work.chosen[state.n_chosen] = index
-                state.n_chosen += 1
+    """Draw `work.in_tree`, and list in `work.chosen` the bundles that hold those columns."""
+    bundles, work, state, n_columns = (
+        job.bins.bundles,
+        job.work,
+        job.work.state[0],
+        len(job.bins.columns),
+    )
+    wanted, in_tree = job.rules.columns_a_tree, work.in_tree
+    for column in range(n_columns):
+        in_tree[column] = work.allowed[column] = work.allowed[n_columns + column] = is_drawn = (
+            _is_drawn(key, column, wanted, n_columns - column)
+        )
+        wanted -= is_drawn
+    state.n_chosen = state.n_direct = 0
+    for index in range(len(bundles)):
+        bundle = bundles[index]
+        if in_tree[bundle.low] or (bundle.high >= 0 and in_tree[bundle.high]):
+            work.chosen[state.n_chosen] = bundle
+            state.n_chosen += 1
+            state.n_direct += bundle.place != LISTED
 
 
 @inline
@@ -38,25 +47,21 @@ def choose_for_node(job: Job, index: int, which: int) -> None:
     is_restricted = rules.most_interacting < n_columns or len(rules.groups) > 0
     if not is_restricted and rules.column_share_a_node == 1:
         return
-    allowed, chosen, n_chosen = (
-        tail(work.allowed, which * n_columns),
-        work.chosen,
-        work.state[0].n_chosen,
-    )
+    allowed, remaining = tail(work.allowed, which * n_columns), 0
     for column in range(n_columns):
         allowed[column] = not is_restricted
     if is_restricted:
         _allow_partners(job, index, allowed)
-    remaining = 0
-    for place in range(n_chosen):
-        remaining += allowed[chosen[place]]
+    for column in range(n_columns):
+        allowed[column] &= work.in_tree[column]
+        remaining += allowed[column]
     wanted, key = (
         math.ceil(rules.column_share_a_node * remaining),
         derive(work.shoots[index].key, 2),
     )
-    for place in range(n_chosen):
-        if allowed[chosen[place]]:
-            allowed[chosen[place]] = is_drawn = _is_drawn(key, chosen[place], wanted, remaining)
+    for column in range(n_columns):
+        if allowed[column]:
+            allowed[column] = is_drawn = _is_drawn(key, column, wanted, remaining)
             wanted, remaining = wanted - is_drawn, remaining - 1
 
 

@@ -24,7 +24,7 @@ from sapwood._core.lanes import (
     spread,
     where,
 )
-from sapwood._core.ordering import sort_pairs
+from sapwood._core.ordering import sort_ends
 
 # Gains are compared at float32's precision, so that rounding on the grid does not settle a tie.
 _KEPT_BITS = -(1 << 29)
@@ -69,6 +69,31 @@ def score_of(rules: Rules, node: Any) -> float:
 
 
 @inline
+def beats(gain: float, column: int, best: Any) -> bool:
+    """A tie goes to the first column, in whatever order they were searched."""
+    return gain > best.gain or (gain == best.gain > 0 and column < best.column)
+
+
+@inline
+def _bar(score: float, best: Any) -> float:
+    """Below this, the children's scores cannot even tie with `best`."""
+    return score - abs(score) * _LEAST_SHARE + best.gain * (1 - _LEAST_SHARE)
+
+
+@inline
+def _may_gain(job: Job, node: Any, score: float, at: int, best: Any) -> bool:
+    """For the one cut of a column with two bins. Penalties and constraints only lower the gain."""
+    left = job.work.histograms[at] * node.gradient_unit
+    left_hessian = (job.work.histograms[at + 1] >> node.shift) * node.hessian_unit
+    right, right_hessian = (
+        node.gradient * node.gradient_unit - left,
+        (node.hessian >> node.shift) * node.hessian_unit - left_hessian,
+    )
+    above = left * left * right_hessian + right * right * left_hessian
+    return above >= left_hessian * right_hessian * _bar(score, best)
+
+
+@inline
 def search_column(job: Job, seat: int, node: Any, score: float, index: int, best: Any) -> None:
     """Put the column's best split in `best`, if it gains more than what is there."""
     column, histograms, min_rows = job.bins.columns[index], job.work.histograms, job.rules.min_rows
@@ -76,10 +101,13 @@ def search_column(job: Job, seat: int, node: Any, score: float, index: int, best
     if count_of(node, histograms[at + 2 * column.common + 1]) > node.count - min_rows:
         return
     if column.is_category:
+        length = order_levels(job, seat, node, index)
         for variant in range(2):
-            length = order_levels(job, seat, node, column, variant)
-            at = _arrange(job, seat, node, column, length)
-            _scan(job, node, score, index, variant, job.work.arranged, at, length, 0, 0, best)
+            n_cuts = min(length, job.rules.most_levels[index])
+            at = _arrange(job, seat, node, column, length, n_cuts, variant)
+            _scan(job, node, score, index, variant, job.work.arranged, at, n_cuts, 0, 0, best)
+        return
+    if n_bins == 2 and not column.has_missing and not _may_gain(job, node, score, at, best):
         return
     gradient, hessian = histograms[at + 2 * n_bins], histograms[at + 2 * n_bins + 1]
     _scan(job, node, score, index, 0, histograms, at, n_bins, 0, 0, best)
@@ -114,6 +142,7 @@ def _scan(
         rules.constrained,
         rules.directions[index],
     )
+    l2 += rules.category_l2 * job.bins.columns[index].is_category
     first_cut = 0
     if rules.random_cuts and n_cuts > 1:
         first_cut = below(
@@ -121,7 +150,7 @@ def _scan(
             n_cuts - (variant == 0 and not _has_rest(node, slots, at, n_cuts)),
         )
         n_cuts = first_cut + 1
-    bar = score + max(best.gain, _LEAST_SHARE * abs(score))
+    bar = _bar(score, best)
     gradients_before, hessians_before = spread(first_gradient), spread(first_hessian)
     for first in range(0, n_cuts, LANES):
         gradients, hessians = load_pairs(slots, at + 2 * first)
@@ -158,13 +187,14 @@ def _scan(
             cuts = lane_numbers() + first
             valid &= (cuts >= first_cut) & (cuts < n_cuts)
             valid &= minimum(left_hessian, right_hessian) >= min_hessian
-            gains = where(valid, from_bits(as_bits(above / beneath - score) & _KEPT_BITS), 0.0)
+            gains = from_bits(as_bits(above / beneath - score) & _KEPT_BITS)
+            gains = where(valid & (gains > _LEAST_SHARE * abs(score)), gains, 0.0)
             top = lane_max(gains)
-            if top > best.gain:
+            if beats(top, index, best):
                 lane = lowest_one(mask_bits(gains == top))
                 best.gain, best.column, best.cut, best.variant = top, index, first + lane, variant
                 best.left_gradient, best.left_hessian = pick(gradients, lane), pick(hessians, lane)
-                bar = max(bar, score + top)
+                bar = _bar(score, best)
         if pick(counts, LANES - 1) > most_rows:
             break
 
@@ -175,11 +205,12 @@ def _has_rest(node: Any, slots: Any, at: int, n_cuts: int) -> bool:
 
 
 @step
-def order_levels(job: Job, seat: int, node: Any, column: Any, variant: int) -> int:
+def order_levels(job: Job, seat: int, node: Any, index: int) -> int:
     """Put the levels with enough support in this thread's `level_order`, by their smoothed value.
 
-    Returns how many. A subset is some of the first of them; `variant` 1 reverses the order.
+    Returns how many. A subset is some of the first of them, or in variant 1 of the last.
     """
+    column = job.bins.columns[index]
     work, histograms, at = job.work, job.work.histograms, node.histogram + 2 * column.slot
     keys, order = (
         tail(work.level_keys, seat * work.most_levels),
@@ -192,22 +223,22 @@ def order_levels(job: Job, seat: int, node: Any, column: Any, variant: int) -> i
         hessian = histograms[at + 2 * level + 1] >> node.shift
         keys[length], order[length] = histograms[at + 2 * level] / (hessian + prior), level
         length += (hessian > 0) & (hessian * (1 + 1e-6) >= prior)
-    sort_pairs(keys, order, length)
-    for place in range(length // 2 if variant else 0):
-        order[place], order[length - 1 - place] = order[length - 1 - place], order[place]
+    sort_ends(keys, order, length, job.rules.most_levels[index])
     return length
 
 
 @inline
-def _arrange(job: Job, seat: int, node: Any, column: Any, length: int) -> int:
+def _arrange(
+    job: Job, seat: int, node: Any, column: Any, length: int, n_cuts: int, variant: int
+) -> int:
     """Copy a category's slots in their order. Returns where they are in `work.arranged`."""
     work, at, own = job.work, node.histogram + 2 * column.slot, seat * job.work.most_levels
     arranged, histograms, order = work.arranged, work.histograms, work.level_order
-    for place in range(length):
-        word = at + 2 * order[own + place]
+    for place in range(n_cuts):
+        word = at + 2 * order[own + (length - 1 - place if variant else place)]
         arranged[2 * (own + place)], arranged[2 * (own + place) + 1] = (
             histograms[word],
             histograms[word + 1],
         )
-    arranged[2 * (own + length) + 1] = 0
+    arranged[2 * (own + n_cuts) + 1] = n_cuts < length
     return 2 * own

@@ -53,6 +53,10 @@ categorical_features : "from_dtype", None or array-like, default="from_dtype"
 category_smoothing : float, default=10.0
     A level with fewer rows than this in a node is not placed by its own mean, and the means of
     others are drawn toward zero as if by this many rows.
+category_l2 : float, default=0.0
+    Added to `l2_regularization` where a split of a category is scored.
+max_category_subset : int, None or "auto", default="auto"
+    The most levels that one split sets apart. "auto" is 32 in a column of over 255 levels.
 monotonic_cst : array-like or dict, default=None
     1 or -1 where the prediction may only rise or fall, by position or by name.
 interaction_cst : "pairwise", "no_interactions" or sequence of groups, default=None

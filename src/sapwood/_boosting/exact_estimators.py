@@ -45,6 +45,7 @@ from sapwood._trees.estimators import DecisionTreeRegressor
 from sapwood._trees.grower import Plan
 from sapwood._trees.members import adopt
 from sapwood._trees.settings import PARAMETERS, count_tries, make_rules
+from sapwood._trees.tasks import check_target_range
 from sapwood._trees.workspace import Targets
 
 _TREE_PARAMETERS = {name: rule for name, rule in PARAMETERS.items() if name != "monotonic_cst"}
@@ -112,6 +113,7 @@ class ExactBooster(Booster):
             sets = [self._read_rows(features, y, sample_weight, learn=not is_warm)]
             if self.n_iter_no_change is not None:
                 sets = self._hold_out(sets[0], self.validation_fraction)
+            check_target_range(sets[0].y)
             self.max_features_ = count_tries(self.max_features, self.n_features_in_)
             if not is_warm:
                 self._fit_start(X, sets[0])
@@ -172,7 +174,7 @@ class ExactBooster(Booster):
         tree._schema, tree.n_outputs_ = self._schema, 1
         plan = Plan(
             rank_columns(X[:n_train], self._schema.level_counts() > 0, threads),
-            Targets(np.empty((n_train, 1)), np.empty(0, np.int32), 1),
+            Targets(np.empty((0, 1)), np.empty(0, np.int32), 1),
             make_rules(tree, X, np.arange(n_train), random_cuts=False),
             self.ccp_alpha,
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sapwood._boosting.job import BATCH, TRAY_COLUMN, Job, rows_of
+from sapwood._boosting.job import BATCH, TRAY_BUNDLE, Job, rows_of
 from sapwood._core.borrowing import prefetch, tail
 from sapwood._core.compile import inline, step
 from sapwood._core.lane_math import to_integers
@@ -20,10 +20,13 @@ from sapwood._core.lanes import (
     store_pairs,
     where,
 )
-from sapwood._data.bins import LISTED, WIDE
+from sapwood._core.losses import UNIT_HESSIANS
+from sapwood._data.bins import WIDE
 from sapwood._data.ranks import rank_at
 
-_CACHE_LINE = 64
+_CACHE_LINE, _MOST_PREFETCHED = 64, 128
+# Adding a word takes two thirds of the time of a pair, which repays widening after so many rows.
+_ROWS_TO_GO_NARROW, _COUNT_BITS = 256, BATCH.bit_length()
 
 
 @inline
@@ -32,23 +35,36 @@ def words_of(column: Any) -> tuple[int, int]:
     return 2 * column.slot, 2 * column.slot + ((2 * column.n_bins + 2 + LANES - 1) & -LANES)
 
 
+@inline
+def count_members(bundle: Any) -> int:
+    return 1 + (bundle.high >= 0)
+
+
+@inline
+def member_of(bundle: Any, member: int) -> int:
+    return bundle.high if member else bundle.low
+
+
 @step
 def fill(job: Job, seat: int, at: int, shards: tuple[int, int], first: int, last: int) -> None:
-    """Fill the columns `work.chosen[first:last]` of the histogram at `at`, from some shards.
+    """Fill the bundles `work.chosen[first:last]` of the histogram at `at`, from some shards.
 
     A range with any listed column must have them all. The rows' sums go to `work.totals`.
     """
     bins, work, built = job.bins, job.work, job.work.state[0].built
     work.totals[seat * LANES] = work.totals[seat * LANES + 1] = size = 0
     for place in range(first, last):
-        begin, end = words_of(bins.columns[work.chosen[place]])
-        for word in range(at + begin, at + end, LANES):
-            store(work.histograms, word, 0)
+        for member in range(count_members(work.chosen[place])):
+            begin, end = words_of(bins.columns[member_of(work.chosen[place], member)])
+            for word in range(at + begin, at + end, LANES):
+                store(work.histograms, word, 0)
+    first_byte, last_byte = max(work.chosen[first].place, 0), work.chosen[last - 1].place
+    last_byte = min(last_byte if last_byte >= 0 else bins.width - 1, first_byte + _MOST_PREFETCHED)
     for shard in range(shards[0], shards[1]):
         start, count = rows_of(work, shard, built).start, rows_of(work, shard, built).count
         while count:
             taken = min(count, BATCH - size)
-            _gather(job, seat, start, taken, size, max(bins.columns[work.chosen[first]].place, 0))
+            _gather(job, seat, start, taken, size, first_byte, last_byte)
             start, count, size = start + taken, count - taken, size + taken
             if size == BATCH:
                 _add_batch(job, seat, at, size, first, last)
@@ -58,18 +74,19 @@ def fill(job: Job, seat: int, at: int, shards: tuple[int, int], first: int, last
 
 
 @inline
-def _gather(job: Job, seat: int, start: int, count: int, size: int, first_byte: int) -> None:
+def _gather(
+    job: Job, seat: int, start: int, count: int, size: int, first_byte: int, last_byte: int
+) -> None:
     work, floats, by_row, width = job.work, job.response.pairs, job.bins.by_row, job.bins.width
     rows, batch_rows = tail(work.rows, start), tail(work.batch_rows, seat * BATCH + size)
-    gathered, last_byte = (
-        tail(work.gathered, 2 * (seat * BATCH + size)),
-        min(first_byte + _CACHE_LINE, width) - 1,
-    )
+    gathered = tail(work.gathered, 2 * (seat * BATCH + size))
     for i in range(count):
         batch_rows[i] = row = rows[i]
         gathered[2 * i], gathered[2 * i + 1] = floats[2 * row], floats[2 * row + 1]
         prefetch(by_row, row * width + first_byte)
         prefetch(by_row, row * width + last_byte)
+        if last_byte - first_byte > _CACHE_LINE:
+            prefetch(by_row, row * width + first_byte + _CACHE_LINE)
 
 
 @step
@@ -81,42 +98,73 @@ def _add_batch(job: Job, seat: int, at: int, size: int, first: int, last: int) -
     if last > n_direct:
         _add_lists(job, rows, pairs, size, histogram)
     last = min(last, n_direct)
-    n_groups = (last - first + LANES - 1) // LANES
-    for group in range(n_groups):
-        begin, end = (
-            first + (last - first) * (group + 0) // n_groups,
-            first + (last - first) * (group + 1) // n_groups,
+    while last > first and work.chosen[last - 1].place == WIDE:
+        last -= 1
+        _add_wide(job, bins.columns[work.chosen[last].low], rows, pairs, size, histogram)
+    tray, narrow_tray = (
+        tail(work.tray, seat * LANES * TRAY_BUNDLE),
+        tail(work.narrow_tray, seat * LANES * TRAY_BUNDLE // 2),
+    )
+    is_narrow = (
+        job.response.kind in UNIT_HESSIANS
+        and not len(job.response.weights)
+        and size > _ROWS_TO_GO_NARROW
+    )
+    for i in range(0, size, LANES):  # from here on, where each row starts in `by_row`
+        store(rows, i, load(rows, i) * bins.width)
+    places = tail(work.places, seat * LANES)
+    for begin in range(first, last, LANES):
+        n_lanes = min(LANES, last - begin)
+        for lane in range(n_lanes):
+            places[lane] = work.chosen[begin + lane].place
+        _add_to_tray(
+            bins.by_row,
+            rows,
+            pairs,
+            size,
+            places,
+            n_lanes,
+            narrow_tray if is_narrow else tray,
+            is_narrow,
         )
-        places, n_columns, tray = (
-            tail(work.places, seat * LANES),
-            0,
-            tail(work.tray, seat * LANES * TRAY_COLUMN),
+        for lane in range(n_lanes):
+            bundle, own = work.chosen[begin + lane], tail(tray, lane * TRAY_BUNDLE)
+            if is_narrow:
+                _widen(
+                    tail(narrow_tray, lane * TRAY_BUNDLE // 2),
+                    own,
+                    bundle.radix * bundle.n_highs,
+                    pairs[1],
+                )
+            _empty_tray(job, bundle, own, histogram)
+
+
+@inline
+def _widen(narrow: Any, tray: Any, n_slots: int, one_row: int) -> None:
+    for slot in range(0, n_slots, LANES):
+        both = load(narrow, slot)
+        store_pairs(
+            tray, 2 * slot, both >> _COUNT_BITS, (both & ((1 << _COUNT_BITS) - 1)) * one_row
         )
-        for place in range(begin, end):
-            column = bins.columns[work.chosen[place]]
-            if column.place == WIDE:
-                _add_wide(job, column, rows, pairs, size, histogram)
-            else:
-                places[n_columns], n_columns = column.place, n_columns + 1
-        if n_columns == LANES:  # constants, so that each loop is unrolled with no test in it
-            _add_to_tray(job, rows, pairs, size, places, LANES, tray)
-        elif n_columns == 7:
-            _add_to_tray(job, rows, pairs, size, places, 7, tray)
-        elif n_columns == 6:
-            _add_to_tray(job, rows, pairs, size, places, 6, tray)
-        else:
-            _add_to_tray(job, rows, pairs, size, places, n_columns, tray)
-        own = 0
-        for place in range(begin, end):
-            column = bins.columns[work.chosen[place]]
-            if column.place != WIDE:
-                low, high = words_of(column)
-                for word in range(0, high - low, LANES):
-                    store(
-                        histogram, low + word, load(histogram, low + word) + load(tray, own + word)
-                    )
-                    store(tray, own + word, 0)
-                own += TRAY_COLUMN
+        store(narrow, slot, 0)
+
+
+@inline
+def _empty_tray(job: Job, bundle: Any, tray: Any, histogram: Any) -> None:
+    """Move a bundle's slots to the histogram. They are a table, and its two margins are wanted."""
+    lows, row_words = tail(histogram, 2 * job.bins.columns[bundle.low].slot), 2 * bundle.radix
+    high_slot = job.bins.columns[max(bundle.high, 0)].slot
+    for high in range(bundle.n_highs):
+        total = spread(0)
+        for word in range(0, row_words, LANES):
+            slots = load(tray, high * row_words + word)
+            store(tray, high * row_words + word, 0)
+            store(lows, word, load(lows, word) + slots)
+            total += slots
+        if bundle.high >= 0:
+            gradient = pick(total, 0) + pick(total, 2) + pick(total, 4) + pick(total, 6)
+            hessian = pick(total, 1) + pick(total, 3) + pick(total, 5) + pick(total, 7)
+            add_pair(histogram, 2 * (high_slot + high), gradient, hessian)
 
 
 @inline
@@ -137,21 +185,49 @@ def _put_on_grid(job: Job, seat: int, size: int, pairs: Any) -> None:
     add_pair(work.totals, seat * LANES, lane_sum(gradients), lane_sum(hessians))
 
 
-@inline
+@step
 def _add_to_tray(
-    job: Job, rows: Any, pairs: Any, size: int, places: Any, n_columns: int, tray: Any
+    cells: Any,
+    starts: Any,
+    pairs: Any,
+    size: int,
+    places: Any,
+    n_lanes: int,
+    tray: Any,
+    is_narrow: bool,
 ) -> None:
-    by_row, width, offsets = job.bins.by_row, job.bins.width, load(places, 0)
+    """Each case is compiled alone, with constants, so that its loop fits in the registers."""
+    if is_narrow and n_lanes == LANES:
+        _add_rows(cells, starts, pairs, size, places, LANES, tray, True)
+    elif is_narrow:
+        _add_rows(cells, starts, pairs, size, places, n_lanes, tray, True)
+    elif n_lanes == LANES:
+        _add_rows(cells, starts, pairs, size, places, LANES, tray, False)
+    else:
+        _add_rows(cells, starts, pairs, size, places, n_lanes, tray, False)
+
+
+@inline
+def _add_rows(
+    cells: Any,
+    starts: Any,
+    pairs: Any,
+    size: int,
+    places: Any,
+    n_lanes: int,
+    tray: Any,
+    is_narrow: bool,
+) -> None:
+    offsets = load(places, 0)
     for i in range(size):
-        row, gradient, hessian = rows[i] * width, pairs[2 * i], pairs[2 * i + 1]
-        for lane in range(LANES):
-            if lane < n_columns:
-                add_pair(
-                    tray,
-                    lane * TRAY_COLUMN + 2 * by_row[row + pick(offsets, lane)],
-                    gradient,
-                    hessian,
-                )
+        row, gradient, hessian = starts[i], pairs[2 * i], pairs[2 * i + 1]
+        for lane in range(LANES):  # a fixed count, so that it is unrolled
+            if lane < n_lanes:
+                slot = lane * (TRAY_BUNDLE // 2) + cells[row + pick(offsets, lane)]
+                if is_narrow:
+                    tray[slot] += gradient << _COUNT_BITS | 1
+                else:
+                    add_pair(tray, 2 * slot, gradient, hessian)
 
 
 @inline
@@ -179,8 +255,8 @@ def _add_lists(job: Job, rows: Any, pairs: Any, size: int, histogram: Any) -> No
 
 
 @inline
-def complete(job: Job, column: Any, n_shares: int) -> None:
-    """Finish a filled column: merge the shares, restore a listed one's fullest bin, and subtract."""
+def complete(job: Job, column: Any, n_shares: int, is_listed: bool) -> None:
+    """Merge a column's shares, restore its fullest bin if it is listed, and subtract."""
     work, state, size = job.work, job.work.state[0], 2 * job.bins.n_slots
     node, histograms = work.shoots[state.built], work.histograms
     (begin, end), own = words_of(column), node.histogram
@@ -189,7 +265,7 @@ def complete(job: Job, column: Any, n_shares: int) -> None:
         for other in range(size, n_shares * size, size):
             total += load(histograms, other + word)
         store(histograms, own + word, total)
-    if column.place == LISTED:
+    if is_listed:
         gradient, hessian = node.gradient, node.hessian
         for word in range(own + begin, own + begin + 2 * column.n_bins + 2, 2):
             gradient, hessian = gradient - histograms[word], hessian - histograms[word + 1]

@@ -43,6 +43,7 @@ from sapwood._core.threads import count_threads
 from sapwood._data.bins import bin_columns
 from sapwood._data.schema import learn_features, read_features
 from sapwood._trees.descriptions import described
+from sapwood._trees.tasks import check_target_range
 
 _ROWS_TO_STOP_EARLY = 10_000
 
@@ -77,6 +78,8 @@ class HistogramBooster(Booster):
     min_split_gain: float = 0.0
     min_hessian_leaf: float = 1e-3
     category_smoothing: float = 10.0
+    category_l2: float = 0.0
+    max_category_subset: int | str | None = "auto"
     n_jobs: int | None = None
 
     _rules: ClassVar[dict[str, Rule]]
@@ -141,6 +144,7 @@ class HistogramBooster(Booster):
         self, sets: list[Rows], given: list[tuple[Any, Any]], is_warm: bool, callback: Any
     ) -> None:
         train, objective, threads = sets[0], self._objective(), count_threads(self.n_jobs)
+        check_target_range(train.y)
         objective.check_targets(train.y, self.loss)
         if not is_warm:
             self.train_score_, self.validation_score_ = np.empty((2, 0))

@@ -8,7 +8,7 @@ from sapwood._boosting.growth import ASSIST, GROW, GROW_AND_ADD, perform
 from sapwood._boosting.job import Job, Rules, allocate
 from sapwood._boosting.phases import ADD_TREE, NORMALISE, SCORE
 from sapwood._boosting.rounds import DIVERGED, LeafValue
-from sapwood._core.arrays import Integers
+from sapwood._core.arrays import Floats, Integers
 from sapwood._core.losses import Response
 from sapwood._core.team import Team
 from sapwood._core.threads import raise_if_stopped, run, stop_flag
@@ -34,7 +34,17 @@ class HistogramLearner:
         self._is_long = cells * math.log2(rules.max_leaves + 1) > 5 * _CELLS_OF_A_BRIEF_TREE
         self._is_category = bins.columns["is_category"].copy()
 
-    def add_tree(self, output: int, key: int, leaf_value: LeafValue | None) -> PackedTrees:
+    def add_round(
+        self, key: int, leaf_value: LeafValue | None, given: list[Floats] | None
+    ) -> list[PackedTrees]:
+        pairs, trees = self._job.response.pairs[: self._job.work.n_train], []
+        for output in range(len(self._job.response.raw)):
+            if given is not None:
+                pairs[:, 0], pairs[:, 1] = given[0][:, output], given[1][:, output].clip(0)
+            trees.append(self._add_tree(output, key, leaf_value))
+        return trees
+
+    def _add_tree(self, output: int, key: int, leaf_value: LeafValue | None) -> PackedTrees:
         work = self._job.work
         n_nodes = self._lead(GROW_AND_ADD if leaf_value is None else GROW, output, key)
         if math.isnan(n_nodes):
@@ -68,8 +78,8 @@ class HistogramLearner:
     def normalise(self) -> None:
         self._lead(NORMALISE, 0, 0)
 
-    def sum_losses(self, begin: int, end: int) -> float:
-        return self._lead(SCORE, int(begin > 0), 0)
+    def sum_losses(self, which: int) -> float:
+        return self._lead(SCORE, which, 0)
 
     def close(self) -> None:
         self._team.dismiss()

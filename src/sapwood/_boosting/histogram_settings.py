@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood._boosting.job import BY_GAIN, BY_LEVEL, DEEPEST_FIRST, Rules
 from sapwood._boosting.rounds import Rows
-from sapwood._core.arrays import Array, Flags
+from sapwood._core.arrays import Array, Flags, Integers
 from sapwood._core.parameters import (
     BOOLEAN,
     FUNCTION,
@@ -27,6 +27,7 @@ from sapwood._data.bins import MOST_BINS
 from sapwood._trees.settings import check_directions
 
 MOST_ROWS = 2**28
+_SUBSET_OF_MANY = 32
 
 PARAMETERS = {
     "learning_rate": number(0, ends="()"),
@@ -56,6 +57,8 @@ PARAMETERS = {
     "min_split_gain": number(0),
     "min_hessian_leaf": number(0),
     "category_smoothing": number(0),
+    "category_l2": number(0),
+    "max_category_subset": NONE | one_of("auto") | integer(1),
     "n_jobs": N_JOBS,
 }
 
@@ -87,11 +90,21 @@ def make_rules(model: Any, train: Rows) -> Rules:
         column_share_a_node=float(model.max_features),
         random_cuts=model.splitter == "random",
         category_smoothing=float(model.category_smoothing) * weight_unit,
+        category_l2=float(model.category_l2),
+        most_levels=_most_levels(model),
         constrained=bool(directions.any()),
         directions=directions,
         most_interacting=most_interacting,
         groups=groups,
     )
+
+
+def _most_levels(model: Any) -> Integers:
+    counts = model._schema.level_counts() + 1
+    if isinstance(model.max_category_subset, str):
+        # The best subset of thousands of levels is mostly chance.
+        return np.where(counts > MOST_BINS + 1, _SUBSET_OF_MANY, counts)
+    return np.minimum(counts, min(model.max_category_subset or MOST_ROWS, MOST_ROWS))
 
 
 def _positions(model: Any, names: list[Any], parameter: str) -> list[int]:

@@ -12,7 +12,7 @@ from sapwood._boosting.rounds import Rounds, Rows
 
 
 class HistogramWatcher:
-    """`tables` are the sets' rows as the user gave them, and are made only if a scorer needs them."""
+    """`tables` makes the sets' rows as the user gave them, if a scorer needs them."""
 
     def __init__(
         self,

@@ -28,8 +28,8 @@ CHUNK = 1024
 
 
 BATCH = 2048
-# The words for one column in a thread's tray. The odd slots keep its columns off one cache set.
-TRAY_COLUMN = 2 * (256 + 4)
+# The words for one bundle in a thread's tray. The odd slots keep its bundles off one cache set.
+TRAY_BUNDLE = 2 * (256 + LANES)
 _MOST_HISTOGRAM_BYTES = 2**29
 
 BY_GAIN, BY_LEVEL, DEEPEST_FIRST = range(3)
@@ -51,6 +51,9 @@ class Rules(NamedTuple):
     random_cuts: bool
     category_smoothing: float
     """As a weight."""
+    category_l2: float
+    most_levels: Integers
+    """For each column, the most levels that a split may set apart."""
     constrained: bool
     directions: Array
     most_interacting: int
@@ -112,7 +115,7 @@ STATE = np.dtype(
         ("n_subsets", np.int64),
         ("n_free", np.int64),  # histograms that nodes gave back
         ("n_unused", np.int64),
-        ("n_chosen", np.int64),  # its columns, in `Work.chosen`
+        ("n_chosen", np.int64),  # its bundles, in `Work.chosen`
         ("n_direct", np.int64),  # how many of them, the first, are not listed
         # The phase
         ("duties", np.int64),
@@ -140,7 +143,8 @@ class Work(NamedTuple):
     subsets: Integers
     shoots: Array
     waiting: Array
-    chosen: Integers
+    in_tree: Array
+    chosen: Array
     allowed: Array
     """(2, columns): which ones the built node and the derived one may try."""
     # Its rows
@@ -164,7 +168,9 @@ class Work(NamedTuple):
     pairs: Integers
     places: Integers
     tray: Integers
-    """Eight columns' slots, which stay in the first-level cache while a batch is added to them."""
+    """Eight bundles' slots, which stay in the first-level cache while a batch is added to them."""
+    narrow_tray: Integers
+    """The same where all hessians are equal: a slot is one word, the gradient above the count."""
     most_levels: int
     level_keys: Floats
     level_order: Integers
@@ -203,7 +209,8 @@ def allocate(bins: Bins, rules: Rules, n_train: int, threads: int, board: Intege
         subsets=np.empty(rules.max_leaves * subset_words, np.int64),
         shoots=np.empty(max_nodes, SHOOT),
         waiting=np.empty(rules.max_leaves + 2, WAITING),
-        chosen=np.empty(len(columns), np.int32),
+        in_tree=np.empty(len(columns), np.uint8),
+        chosen=np.empty_like(bins.bundles),
         allowed=np.ones((2, len(columns)), np.uint8),
         rows=np.empty(threads * shard_size, np.int32),
         spare_rows=np.empty(threads * shard_size, np.int32),
@@ -218,7 +225,8 @@ def allocate(bins: Bins, rules: Rules, n_train: int, threads: int, board: Intege
         gathered=aligned(threads * 2 * BATCH),
         pairs=aligned(threads * 2 * BATCH, np.int64),
         places=aligned(threads * LANES, np.int64),
-        tray=aligned(threads * LANES * TRAY_COLUMN, np.int64),
+        tray=aligned(threads * LANES * TRAY_BUNDLE, np.int64),
+        narrow_tray=aligned(threads * LANES * TRAY_BUNDLE // 2, np.int64),
         most_levels=most_levels,
         level_keys=np.empty((threads, most_levels)),
         level_order=np.empty((threads, most_levels), np.int32),

@@ -46,7 +46,7 @@ def quantile(values: Floats, share: float, weights: Floats | None) -> float:
 class Objective:
     kind: int
     parameter: float | None = 0.0
-    """As in `Response`. For Huber's loss, None means the `outlier_quantile` of each round's errors."""
+    """As in `Response`. For Huber's loss, None means each round's `outlier_quantile` error."""
     outlier_quantile: float = 0.9
     function: Callable[..., Any] | None = None
     """The user's own loss."""
@@ -116,7 +116,7 @@ class Objective:
             or shapes[2:] not in ([], [y.shape])
         ):
             raise ValueError(
-                f"The loss function returned shapes {shapes} for predictions of shape {given.shape}."
+                f"The loss function returned shapes {shapes} for a `raw` of {given.shape}."
             )
         derivatives = [np.broadcast_to(part, given.shape).reshape(raw.shape) for part in parts[:2]]
         return derivatives + parts[2:]

@@ -1,7 +1,7 @@
 """The phases of a tree. Each is some *duties*, cut into at most one task for each thread."""
 
-from sapwood._boosting.cuts import score_of, search_column, set_totals
-from sapwood._boosting.filling import complete, fill
+from sapwood._boosting.cuts import beats, score_of, search_column, set_totals
+from sapwood._boosting.filling import complete, count_members, fill, member_of
 from sapwood._boosting.job import CHUNK, Job
 from sapwood._boosting.shards import add_tree, divide, measure, normalise_shard, score, start_tree
 from sapwood._core.compile import inline, step
@@ -94,7 +94,7 @@ def search(job: Job, built: int, derived: int, owed: int) -> None:
     """
     bins, work, state = job.bins, job.work, job.work.state[0]
     node, has_lists = work.shoots[built], state.n_direct < state.n_chosen
-    slots = bins.n_slots * state.n_chosen // len(bins.columns) + 1
+    slots = bins.n_slots * state.n_chosen // len(bins.bundles) + 1
     additions = node.count * (state.n_direct + has_lists * len(bins.lists) // work.n_rows)
     n_tasks = min(max((additions + 4 * slots) // _ADDITIONS_FOR_A_TASK, 1), work.threads)
     n_shares = min(max(additions // (_ADDITIONS_FOR_A_SLOT * slots), 1), n_tasks)
@@ -125,7 +125,7 @@ def search(job: Job, built: int, derived: int, owed: int) -> None:
         node = work.shoots[derived if which else built]
         for task in range(n_tasks):
             found = work.candidates[2 * task + which]
-            if found.gain > node.gain:
+            if beats(found.gain, found.column, node):
                 node.gain, node.column, node.cut = found.gain, found.column, found.cut
                 node.variant, node.left_gradient = found.variant, found.left_gradient
                 node.left_hessian = found.left_hessian
@@ -154,15 +154,16 @@ def _search_columns(job: Job, task: int, seat: int) -> None:
     built, derived = work.shoots[state.built], work.shoots[max(state.derived, 0)]
     scores = score_of(job.rules, built), score_of(job.rules, derived)
     wanted = built.is_wanted, state.derived >= 0 and derived.is_wanted
-    band = _SLOTS_IN_A_BAND * len(bins.columns) // bins.n_slots + 1
+    band = _SLOTS_IN_A_BAND * len(bins.bundles) // bins.n_slots + 1
     filled = last if state.n_shares else first
     for place in range(first, last):
         if place == filled:
             filled = min(place + band, last)
             fill(job, seat, built.histogram, (0, work.threads), place, filled)
-        index = work.chosen[place]
-        complete(job, bins.columns[index], state.n_shares)
-        for which in range(2):
-            if wanted[which] and work.allowed[which * len(bins.columns) + index]:
-                node, best = derived if which else built, work.candidates[2 * task + which]
-                search_column(job, seat, node, scores[which], index, best)
+        for member in range(count_members(work.chosen[place])):
+            index = member_of(work.chosen[place], member)
+            complete(job, bins.columns[index], state.n_shares, place >= state.n_direct)
+            for which in range(2):
+                if wanted[which] and work.allowed[which * len(bins.columns) + index]:
+                    node, best = derived if which else built, work.candidates[2 * task + which]
+                    search_column(job, seat, node, scores[which], index, best)

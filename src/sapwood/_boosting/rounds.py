@@ -31,15 +31,19 @@ class Rows(NamedTuple):
 class Learner(Protocol):
     """Grows trees on the training rows of a `Response`, which its validation rows follow."""
 
-    def add_tree(self, output: int, key: int, leaf_value: LeafValue | None) -> PackedTrees:
-        """Grow a tree on one output's derivatives, and add it to the raw predictions of all rows.
+    def add_round(
+        self, key: int, leaf_value: LeafValue | None, given: list[Floats] | None
+    ) -> list[PackedTrees]:
+        """Grow a tree for each output, and add them to the raw predictions of all rows.
 
         A leaf takes a Newton step, or `leaf_value` of its sampled rows, times the learning rate.
+        `given` are the gradients and hessians of a user's own loss.
         """
 
     def normalise(self) -> None: ...
 
-    def sum_losses(self, begin: int, end: int) -> float: ...
+    def sum_losses(self, which: int) -> float:
+        """Over the training rows (0) or the validation rows (1)."""
 
     def close(self) -> None: ...
 
@@ -84,26 +88,28 @@ class Rounds:
 
     def play(self, key: int) -> list[PackedTrees]:
         """Add a tree for each output, all from the derivatives that the round began with."""
-        objective, response, train = self._objective, self._response, self._sets[0]
+        objective = self._objective
         self._adapt()
-        given = objective.ask_function(train.y, self.raw(0)) if objective.kind == GIVEN else None
-        leaf_value, trees = self._leaf_value if objective.sets_leaves else None, []
-        for output in range(len(response.raw)):
-            if given is not None:
-                response.pairs[: len(train.y), 0] = given[0][:, output]
-                response.pairs[: len(train.y), 1] = given[1][:, output].clip(0)
-            trees.append(self.learner.add_tree(output, key, leaf_value))
+        given = (
+            objective.ask_function(self._sets[0].y, self.raw(0))
+            if objective.kind == GIVEN
+            else None
+        )
+        trees = self.learner.add_round(
+            key, self._leaf_value if objective.sets_leaves else None, given
+        )
         self._refresh()
         return trees
 
     def raw(self, which: int) -> Floats:
         """(rows, outputs), of the training rows (0) or the validation rows (1)."""
-        return self._response.raw[:, self._range(which)].T
+        begin = which * len(self._sets[0].y)
+        return self._response.raw[:, begin : begin + len(self._sets[which].y)].T
 
     def mean_loss(self, which: int) -> float:
-        own, rows = self._range(which), self._sets[which]
+        rows = self._sets[which]
         if self._objective.kind != GIVEN:
-            return self.learner.sum_losses(own.start, own.stop) / self._totals[which]
+            return self.learner.sum_losses(which) / self._totals[which]
         _, _, *losses = self._objective.ask_function(rows.y, self.raw(which))
         if not losses:
             raise ValueError(
@@ -111,10 +117,6 @@ class Rounds:
                 "value. Or set `scoring`, or `early_stopping=False`."
             )
         return float(np.average(losses[0], weights=rows.weights))
-
-    def _range(self, which: int) -> slice:
-        begin = which * len(self._sets[0].y)
-        return slice(begin, begin + len(self._sets[which].y))
 
     def _adapt(self) -> None:
         if self._objective.parameter is None:

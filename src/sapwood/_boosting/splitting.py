@@ -21,7 +21,7 @@ _LEAST_UNIT = 1e-300
 
 @step
 def choose_grid(node: Any, gradient_size: float, hessian: float) -> None:
-    """Units in which the sums, with one for each row's rounding, stay under 2^51 and fit the word."""
+    """Units in which the sums, with one for each row's rounding, fit a word and 51 bits."""
     node.shift = 1
     while node.count >> node.shift:
         node.shift += 1
@@ -75,11 +75,11 @@ def split(job: Job, index: int) -> tuple[bool, int]:
 def _mark_sides(job: Job, node: Any, column: Any) -> None:
     sides, cut = job.work.sides, node.cut
     if column.is_category:
-        order_levels(job, 0, node, column, node.variant)
+        length = order_levels(job, 0, node, node.column)
         for level in range(column.n_bins + 1):
             sides[level] = 1
         for place in range(cut + 1):
-            sides[job.work.level_order[place]] = 0
+            sides[job.work.level_order[length - 1 - place if node.variant else place]] = 0
     else:
         for at in range(column.n_bins):
             sides[at] = at > cut

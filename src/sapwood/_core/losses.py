@@ -20,6 +20,8 @@ from sapwood._core.lanes import (
 )
 
 SQUARED, ABSOLUTE, QUANTILE, HUBER, TWEEDIE, LOGISTIC, EXPONENTIAL, SOFTMAX, GIVEN = range(9)
+# Losses whose hessian is, or counts as, 1.
+UNIT_HESSIANS = SQUARED, ABSOLUTE, QUANTILE, HUBER
 
 
 class Response(NamedTuple):

@@ -22,6 +22,33 @@ def sort_pairs(keys: Floats, items: Integers, count: int) -> None:
             keys[at], items[at] = key, item
 
 
+@step
+def sort_ends(keys: Floats, items: Integers, count: int, wanted: int) -> None:
+    """As `sort_pairs`, but only the first and last `wanted` end up in place."""
+    if count <= 4 * wanted:
+        sort_pairs(keys, items, count)
+        return
+    _gather_end(keys, items, 0, 1, count, wanted)
+    _gather_end(keys, items, count - 1, -1, count - wanted, wanted)
+
+
+@step
+def _gather_end(
+    keys: Floats, items: Integers, end: int, sign: int, count: int, wanted: int
+) -> None:
+    """Insert each of `count` pairs, counted from one end, among the `wanted` that belong there."""
+    for i in range(1, count):
+        key, item, at = keys[end + sign * i], items[end + sign * i], i
+        while at:
+            nearer = end + sign * (min(at, wanted) - 1)
+            if sign * key > sign * keys[nearer] or (
+                key == keys[nearer] and sign * item > sign * items[nearer]
+            ):
+                break
+            keys[end + sign * at], items[end + sign * at] = keys[nearer], items[nearer]
+            keys[nearer], items[nearer], at = key, item, min(at, wanted) - 1
+
+
 # A heap is a span of records with the fields `priority` and `key`; the greater comes out first.
 # Its items are heap[1:size + 1], and heap[0] is the hand through which they pass in and out.
 

@@ -1,9 +1,9 @@
 """Threads that share the short phases of one kernel.
 
 Handing work to a pool takes longer than such a phase does. So helpers wait inside the kernel and
-claim tasks on a shared *board*. A phase has at most one task for each seat, and each thread goes for
-its own, so that data stays in one core's cache from phase to phase. The leader then takes whatever is
-unclaimed. It can therefore finish alone, however few helpers get a core.
+claim tasks on a shared *board*. A phase has at most one task for each seat, and each thread goes
+for its own, so that data stays in one core's cache from phase to phase. The leader then takes
+whatever is unclaimed. It can therefore finish alone, however few helpers get a core.
 """
 
 import ctypes

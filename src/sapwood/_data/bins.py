@@ -4,6 +4,7 @@ A column has `n_bins` bins for its values, in order, and one more for missing va
 category are its levels. In a histogram, each bin of each column has one *slot*.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,14 +13,14 @@ from scipy.sparse import issparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.bits import only_if
-from sapwood._core.borrowing import borrow
+from sapwood._core.borrowing import borrow, tail
 from sapwood._core.compile import kernel, step
 from sapwood._core.threads import blocks, run
 from sapwood._data.edges import merge_repeats, place_edges
-from sapwood._data.ranks import WORD_PADDING, check_size, column_blocks, put_rank, rank_at
+from sapwood._data.ranks import WORD_PADDING, check_size, column_blocks, put_rank
 
 MOST_BINS = 255
-# Columns that are not in `by_row`: mostly in one bin, or with more bins than a byte can number.
+# Places of columns that are not in `by_row`: mostly in one bin, or with too many bins for a byte.
 LISTED, WIDE = -1, -2
 
 COLUMN = np.dtype(
@@ -29,15 +30,23 @@ COLUMN = np.dtype(
         ("stride", np.int64),
         ("n_bins", np.int32),
         ("slot", np.int32),  # of its first bin
-        ("place", np.int32),  # in a row of `by_row`, or else `LISTED` or `WIDE`
         ("common", np.int32),  # its fullest bin
         ("rare", np.int32),  # how many rows are in the others
+        ("has_missing", np.bool_),
         ("is_category", np.bool_),
     ],
     align=True,
 )
 
-# Leaving out a column's fullest bin pays if few rows are elsewhere, and if that spares a row enough.
+BUNDLE = np.dtype(
+    [(name, np.int32) for name in ("place", "low", "high", "radix", "n_highs")], align=True
+)
+"""What one addition to a histogram serves: the column `low`, or with few bins `high` as well.
+
+Their byte, at `place` in a row of `by_row`, is low's bin + `radix` x high's. `high` may be -1.
+"""
+
+# Leaving out a column's fullest bin pays if few rows are elsewhere, and a row is spared enough.
 _LISTED_SHARE, _LEAST_SPARED = 0.25, 16
 # A column's slots begin on a cache line, so that threads on different columns share none.
 _SLOTS_IN_A_LINE = 4
@@ -46,12 +55,14 @@ _BATCH, _BLOCK_CELLS = 256, 2**18
 
 class Bins(NamedTuple):
     columns: Array
+    bundles: Array
+    """Listed columns come last."""
     n_slots: int
     edges: Floats
     """For each slot of a numeric column, the greatest value of its bin."""
     by_column: Array
     by_row: Array
-    """(rows, width): a byte for each column that has a place."""
+    """(rows, width): a byte for each bundle that has a place."""
     width: int
     list_starts: Integers
     lists: Integers
@@ -139,13 +150,13 @@ def _lay_out(columns: Array, edges: Floats, by_column: Array, n_rows: int, threa
     index, place = np.nonzero(np.arange(edges.shape[1]) < columns["n_bins"][:, None])
     slot_edges[columns["slot"][index] + place] = edges[index, place]
 
-    is_listed = columns["rare"] <= _LISTED_SHARE * n_rows
+    is_listed = (columns["rare"] <= _LISTED_SHARE * n_rows) & (columns["stride"] == 1)
     is_listed &= (1 - 2 * columns["rare"][is_listed] / n_rows).sum() > _LEAST_SPARED
-    is_in_row = ~is_listed & (columns["stride"] == 1)
-    width = int(is_in_row.sum())
-    columns["place"] = np.select([is_in_row, is_listed], [np.cumsum(is_in_row) - 1, LISTED], WIDE)
+    bundles = _bundle(columns, is_listed)
+    width = int((bundles["place"] >= 0).sum())
     bins = Bins(
         columns,
+        bundles,
         len(slot_edges),
         slot_edges,
         by_column,
@@ -164,6 +175,22 @@ def _lay_out(columns: Array, edges: Floats, by_column: Array, n_rows: int, threa
             threads,
         )
     return bins
+
+
+def _bundle(columns: Array, is_listed: Array) -> Array:
+    """Pair each of the columns with most bins with the one with fewest, if a byte holds both."""
+    used = (columns["n_bins"] + columns["has_missing"]).tolist()
+    narrow = np.flatnonzero(~is_listed & (columns["stride"] == 1)).tolist()
+    waiting = deque(sorted(narrow, key=used.__getitem__))
+    bundles: list[tuple[int, ...]] = []
+    while waiting:
+        low = waiting.pop()
+        radix = (used[low] + _SLOTS_IN_A_LINE - 1) & -_SLOTS_IN_A_LINE
+        high = waiting.popleft() if waiting and radix * used[waiting[0]] <= MOST_BINS + 1 else -1
+        bundles.append((len(bundles), low, high, radix, used[high] if high >= 0 else 1))
+    for place, chosen in (WIDE, ~is_listed & (columns["stride"] > 1)), (LISTED, is_listed):
+        bundles += [(place, index, -1, 0, 0) for index in np.flatnonzero(chosen).tolist()]
+    return np.array(bundles, BUNDLE)
 
 
 @kernel
@@ -200,7 +227,7 @@ def _bin_column(
         )
     for at in range(column.n_bins + 1):
         column.common = at if counts[at] > counts[column.common] else column.common
-    column.rare = len(values) - counts[column.common]
+    column.rare, column.has_missing = len(values) - counts[column.common], counts[column.n_bins] > 0
 
 
 @step
@@ -235,39 +262,33 @@ def _bin_batch(
 def _fill_rows(bins: Bins, begin: int, end: int) -> None:
     """Fill `by_row`, and put the length of each row's list where the next row's start goes."""
     bins = borrow(bins)
-    by_column, by_row, width, lengths = bins.by_column, bins.by_row, bins.width, bins.list_starts
-    for index in range(len(bins.columns)):
-        column = bins.columns[index]
-        start, stride, mask, place, common = (
-            column.start,
-            column.stride,
-            column.mask,
-            column.place,
-            column.common,
+    by_row, width, lengths = bins.by_row, bins.width, tail(bins.list_starts, 1)
+    for index in range(len(bins.bundles)):
+        bundle = bins.bundles[index]
+        column, place, radix = (
+            bins.columns[bundle.low],
+            bundle.place,
+            bundle.radix * (bundle.high >= 0),
         )
-        if place >= 0:
-            for row in range(begin, end):
-                by_row[row * width + place] = by_column[start + row]
-        elif place == LISTED:
-            for row in range(begin, end):
-                lengths[row + 1] += rank_at(by_column, start, stride, mask, row) != common
+        lows, highs = (
+            tail(bins.by_column, column.start),
+            tail(bins.by_column, bins.columns[max(bundle.high, 0)].start),
+        )
+        common = column.common
+        for row in range(begin, end if place >= 0 else 0):
+            by_row[row * width + place] = lows[row] + radix * highs[row]
+        for row in range(begin, end if place == LISTED else 0):
+            lengths[row] += lows[row] != common
 
 
 @kernel
 def _fill_lists(bins: Bins, begin: int, cursors: Integers) -> None:
     bins, cursors = borrow(bins), borrow(cursors)
-    by_column, lists = bins.by_column, bins.lists
-    for index in range(len(bins.columns)):
-        column = bins.columns[index]
-        start, stride, mask, slot, common = (
-            column.start,
-            column.stride,
-            column.mask,
-            column.slot,
-            column.common,
-        )
-        for i in range(len(cursors) if column.place == LISTED else 0):
-            at = rank_at(by_column, start, stride, mask, begin + i)
-            if at != common:
-                lists[cursors[i]] = 2 * (slot + at)
+    lists = bins.lists
+    for index in range(len(bins.bundles)):
+        column = bins.columns[bins.bundles[index].low]
+        cells, slot, common = tail(bins.by_column, column.start + begin), column.slot, column.common
+        for i in range(len(cursors) if bins.bundles[index].place == LISTED else 0):
+            if cells[i] != common:
+                lists[cursors[i]] = 2 * (slot + cells[i])
                 cursors[i] += 1

@@ -24,7 +24,7 @@ def midpoint(below: float, above: float) -> float:
 
 @step
 def merge_repeats(values: Floats, weights: Floats, is_weighted: bool) -> int:
-    """Reduce sorted values, NaN last, to the distinct numbers and their weights. Returns how many."""
+    """Reduce sorted values, NaN last, to distinct numbers and their weights. Returns how many."""
     count, previous, total = 0, math.nan, 0.0
     for i in range(len(values)):
         value = values[i]
@@ -39,7 +39,7 @@ def merge_repeats(values: Floats, weights: Floats, is_weighted: bool) -> int:
 
 @step
 def place_edges(values: Floats, weights: Floats, count: int, most_bins: int, edges: Floats) -> int:
-    """Fill `edges` from distinct values. Returns the number of bins, of which the last ends at inf."""
+    """Fill `edges` from distinct values. Returns the number of bins; the last ends at inf."""
     heavy, light_weight, light_bins, wide = 0.0, 0.0, 0, math.inf
     if count > most_bins:
         wide, n_gaps = _find_wide_gaps(values, count, most_bins // _BINS_FOR_A_GAP)
@@ -79,7 +79,7 @@ def _find_wide_gaps(values: Floats, count: int, most: int) -> tuple[float, int]:
 
 @inline
 def _find_heavy(weights: Floats, count: int, n_bins: int) -> tuple[float, float, int]:
-    """The weight from which a value fills a bin, and the weight and bins that are left to others."""
+    """The weight from which a value fills a bin, and the weight and bins left to the others."""
     heavy, n_known = math.inf, -1
     while True:
         n_heavy, light_weight = 0, 0.0

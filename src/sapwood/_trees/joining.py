@@ -12,7 +12,8 @@ _ARRAYS = "splits", "values", "subsets", "counts", "weights", "impurities", "inn
 # Room beyond the expected size. Pages that are never touched cost nothing.
 _SPARE = 1.25
 # Boosting may stop long before its last round, so no more than this many times as much is expected.
-_FORESIGHT = 2000
+_FORESIGHT = 200
+_NODES_WORTH_COPYING = 10_000
 
 
 class Joiner:
@@ -21,42 +22,53 @@ class Joiner:
     def __init__(self, n_trees: int) -> None:
         self._n_trees, self._n_parts, self._lock = n_trees, 0, threading.Lock()
         self._early: dict[int, PackedTrees] = {}
-        self._starts = [np.zeros((1, 3), np.int64)]
+        self._ready: list[PackedTrees] = []
+        self._starts, self._n_ready_nodes, self._n_copied = [np.zeros((1, 3), np.int64)], 0, 0
         self._arrays: dict[str, Array] = {}
-        self._sizes, self._n_added = dict.fromkeys(_ARRAYS, 0), 0
+        self._sizes = dict.fromkeys(_ARRAYS, 0)
 
     def add(self, place: int, part: PackedTrees) -> None:
         with self._lock:
             self._early[place] = part
             while self._n_parts in self._early:
-                self._append(self._early.pop(self._n_parts))
+                self._ready.append(self._early.pop(self._n_parts))
                 self._n_parts += 1
+                self._n_ready_nodes += len(self._ready[-1].counts)
+            if self._n_ready_nodes > _NODES_WORTH_COPYING:
+                self._copy_ready()
 
-    def _append(self, part: PackedTrees) -> None:
-        self._last, self._n_added = part, self._n_added + len(part)
-        self._starts.append(self._starts[-1][-1] + part.starts[1:])
+    def _copy_ready(self) -> None:
+        parts, self._ready, self._n_ready_nodes = self._ready, [], 0
+        self._last = parts[-1]
+        sizes = np.concatenate([part.starts[1:] - part.starts[:-1] for part in parts])
+        self._starts.append(self._starts[-1][-1] + sizes.cumsum(axis=0))
+        self._n_copied += len(sizes)
+        growth = _SPARE * min(self._n_trees / self._n_copied - 1, _FORESIGHT)
         for name, size in self._sizes.items():
-            new: Array = getattr(part, name)
-            whole, end = self._arrays.get(name, new[:0]), size + len(new)
-            if end > len(whole) or not np.can_cast(new.dtype, whole.dtype):
-                room = int(end + _SPARE * end * min(self._n_trees / self._n_added - 1, _FORESIGHT))
-                larger = np.empty((room, *new.shape[1:]), np.result_type(whole, new))
+            new = [getattr(part, name) for part in parts]
+            whole, end = self._arrays.get(name, new[0][:0]), size + sum(map(len, new))
+            dtype = np.result_type(whole, *{array.dtype for array in new})
+            if end > len(whole) or dtype != whole.dtype:
+                larger = np.empty((int(end * (1 + growth)), *whole.shape[1:]), dtype)
                 larger[:size], whole = whole[:size], larger
-            _copy(new, whole[size:end])
+            if dtype.names:  # NumPy would copy records field by field
+                np.concatenate(
+                    [array.view(np.uint8) for array in new], out=whole[size:end].view(np.uint8)
+                )
+            else:
+                np.concatenate(new, out=whole[size:end])
             self._arrays[name], self._sizes[name] = whole, end
 
     def result(self) -> PackedTrees:
+        if self._ready:
+            self._copy_ready()
         arrays = {name: self._arrays[name][:size] for name, size in self._sizes.items()}
         if len(arrays["inner_values"]) != len(arrays["splits"]):  # kept for all trees or for none
             arrays["inner_values"] = arrays["inner_values"][:0]
-        last, starts = self._last, np.concatenate(self._starts)
-        return PackedTrees(last.n_columns, last.has_categories, starts, **arrays)
-
-
-def _copy(source: Array, target: Array) -> None:
-    if source.dtype.names:  # NumPy would copy records field by field
-        source, target = source.view(np.uint8), target.view(np.uint8)
-    target[...] = source
+        self._starts = [np.concatenate(self._starts)]
+        return PackedTrees(
+            self._last.n_columns, self._last.has_categories, self._starts[0], **arrays
+        )
 
 
 def join(parts: Sequence[PackedTrees]) -> PackedTrees:

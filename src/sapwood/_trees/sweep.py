@@ -8,7 +8,7 @@ A numeric code is a value's place among up to 254 of its column's thresholds, or
 A category's code has a bit for each of up to eight of its column's splits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,7 +23,7 @@ from sapwood._trees.packed import COMPARISON, SPLITS, PackedTrees
 
 _BLOCK, _MOST_SPLITS, _MOST_THRESHOLDS = 512, 127, 254
 # Planning takes as long as walking the first number of rows. With a plan, the second already pays.
-_ROWS_TO_PLAN, _ROWS_TO_SWEEP, _LEAST_TREES = 512, 48, 8
+_ROWS_TO_PLAN, _ROWS_TO_SWEEP, _LEAST_TREES = 384, 48, 8
 _MOST_TABLE_BYTES = 2**24
 
 _CODE = np.dtype(
@@ -84,7 +84,7 @@ def _plan(trees: PackedTrees) -> Sweep | None:
 
 
 def _share_codes(columns: Integers, most: int) -> tuple[Array, Integers, Integers]:
-    """Codes for items in order of column, up to `most` to a code; and each item's code and place."""
+    """Codes for items in order of column, up to `most` in each; and each item's code and place."""
     places = (np.arange(len(columns)) - np.searchsorted(columns, columns)) % most
     codes = np.zeros(np.count_nonzero(places == 0), _CODE)
     codes["column"] = columns[places == 0]
@@ -161,7 +161,7 @@ def _sweep(
 
 @step
 def _encode(
-    sweep: Sweep, code: Array, values: Floats, size: int, places: Integers, found: Array
+    sweep: Sweep, code: Any, values: Floats, size: int, places: Integers, found: Array
 ) -> None:
     start, last = code.start, code.size - 1
     if code.is_category:
