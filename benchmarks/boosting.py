@@ -30,7 +30,7 @@ def _task(table: str) -> str:
 def histogram_contenders(table: str) -> list[Contender]:
     task, rounds = _task(table), _FEWER_ROUNDS.get(table, 100)
     plain = {"max_iter": rounds, "early_stopping": False}
-    like_lightgbm = {"category_l2": 10.0, "max_category_subset": 32}
+    like_lightgbm = {"min_hessian_rows": 20, "category_l2": 10.0, "max_category_subset": 32}
     # LightGBM scales a multiclass hessian by K / (K - 1), and XGBoost by 2.
     lightgbm_rate, xgboost_rate = (0.1 * 26 / 25, 0.2) if table == "letter" else (0.1, 0.1)
     lightgbm = {"n_estimators": rounds, "learning_rate": lightgbm_rate, "verbose": -1}

@@ -1,4 +1,4 @@
-"""Held-out RMSE or log loss of histogram boosting over LightGBM's, on three splits of each table."""
+"""Held-out RMSE or log loss of histogram boosting over LightGBM's, on three splits of a table."""
 
 from statistics import fmean, geometric_mean
 

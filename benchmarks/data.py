@@ -52,8 +52,8 @@ def table(
 ) -> Split:
     """A table of `REGRESSION` or `CLASSIFICATION`. Classes are numbered from 0.
 
-    A "frame" keeps text, if there is any, as categories. The other forms are float64 arrays with text as ordinal
-    codes, or as one column for each level, and with `fill` for missing values.
+    A "frame" keeps text, if there is any, as categories. The other forms are float64 arrays with
+    text as ordinal codes, or as one column for each level, and with `fill` for missing values.
     """
     import pandas as pd
 

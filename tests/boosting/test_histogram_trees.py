@@ -29,6 +29,7 @@ def slow_tree(
     max_leaf_nodes,
     min_samples_leaf,
     min_hessian_leaf=1e-3,
+    min_hessian_rows=0,
     l1_regularization=0,
     l2_regularization=0,
     min_split_gain=0,
@@ -44,14 +45,13 @@ def slow_tree(
         return pull(rows) ** 2 / (h[rows].sum() + l2_regularization)
 
     def best_split(rows):
+        least = max(min_hessian_leaf, min_hessian_rows * h[rows].mean())
         found = [(min_split_gain, None, None)]
         for x in X[rows].T:
             for value in np.unique(x[~np.isnan(x)]):
                 for left in (x <= value, ~(x > value))[: 1 + np.isnan(x).any()]:
                     sides = rows[left], rows[~left]
-                    if all(
-                        len(s) >= min_samples_leaf and h[s].sum() >= min_hessian_leaf for s in sides
-                    ):
+                    if all(len(s) >= min_samples_leaf and h[s].sum() >= least for s in sides):
                         found.append((score(sides[0]) + score(sides[1]) - score(rows), *sides))
         return max(found, key=lambda split: split[0])
 
@@ -85,6 +85,7 @@ def awkward_table(rng, n):
         {},
         {"l1_regularization": 30.0, "l2_regularization": 11.0},
         {"min_hessian_leaf": 150.0},
+        {"min_hessian_rows": 130},
         {"min_split_gain": 400.0},
         {"grow_policy": "depthwise"},
     ],

@@ -120,7 +120,7 @@ def test_a_fit_learns_nothing_from_its_held_out_rows():
     table = signal(100).assign(group=list("uvwx") * 25)
     changed = table.copy()
     changed.loc[80:, ["a", "b", "y", "group"]] = [1e6, np.nan, -1e6, "new"]
-    for candidate in candidates(problem.target, 0):
+    for candidate in candidates(posed(table).target, 0):
         one, other = (candidate.fit(posed(t), np.arange(80)) for t in (table, changed))
         assert_array_equal(one.predict(table), other.predict(table))
 

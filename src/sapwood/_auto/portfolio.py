@@ -90,6 +90,7 @@ def _boosting(kind: type, target: Target, seed: int) -> Candidate:
     booster = kind(
         max_iter=min(_MOST_ROUNDS, _MOST_BOOSTED_TREES // n_classes) if stops_early else 100,
         min_samples_leaf=10,
+        min_hessian_rows=10,
         l2_regularization=1.0,
         max_features=0.5,
         early_stopping=stops_early,

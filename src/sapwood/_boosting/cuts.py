@@ -143,6 +143,7 @@ def _scan(
         rules.directions[index],
     )
     l2 += rules.category_l2 * job.bins.columns[index].is_category
+    min_hessian = max(min_hessian, rules.min_hessian_rows * total_hessian / node.count)
     first_cut = 0
     if rules.random_cuts and n_cuts > 1:
         first_cut = below(

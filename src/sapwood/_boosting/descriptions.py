@@ -38,6 +38,9 @@ grow_policy : {{"leafwise", "depthwise"}}, default="leafwise"
     Whether the next split is the one that gains most, or the shallowest.
 min_samples_leaf : int, default=20
 min_hessian_leaf : float, default=0.001
+min_hessian_rows : float, default=0.0
+    A leaf needs as much hessian as this many of its parent's average rows. It keeps rows that are
+    already predicted with confidence from being split off, which often lowers a log loss.
 min_split_gain : float, default=0.0
     A split must raise the sum of gradient² / (hessian + L2) by more than this.
 l1_regularization, l2_regularization : float, default=0.0

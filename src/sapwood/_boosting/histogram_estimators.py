@@ -77,6 +77,7 @@ class HistogramBooster(Booster):
     l1_regularization: float = 0.0
     min_split_gain: float = 0.0
     min_hessian_leaf: float = 1e-3
+    min_hessian_rows: float = 0.0
     category_smoothing: float = 10.0
     category_l2: float = 0.0
     max_category_subset: int | str | None = "auto"

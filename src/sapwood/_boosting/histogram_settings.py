@@ -56,6 +56,7 @@ PARAMETERS = {
     "l1_regularization": number(0),
     "min_split_gain": number(0),
     "min_hessian_leaf": number(0),
+    "min_hessian_rows": number(0),
     "category_smoothing": number(0),
     "category_l2": number(0),
     "max_category_subset": NONE | one_of("auto") | integer(1),
@@ -81,6 +82,7 @@ def make_rules(model: Any, train: Rows) -> Rules:
         max_depth=int(min(model.max_depth or n_rows, n_rows)),
         min_rows=int(min(model.min_samples_leaf, n_rows)),
         min_hessian=float(model.min_hessian_leaf) * weight_unit,
+        min_hessian_rows=model.min_hessian_rows * (1 - 1e-9),  # so that equal rows meet it
         min_gain=float(model.min_split_gain),
         l1=float(model.l1_regularization),
         l2=float(model.l2_regularization),

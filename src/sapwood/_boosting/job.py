@@ -41,6 +41,7 @@ class Rules(NamedTuple):
     max_depth: int
     min_rows: int
     min_hessian: float
+    min_hessian_rows: float
     min_gain: float
     l1: float
     l2: float
