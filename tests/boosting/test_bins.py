@@ -36,11 +36,11 @@ def test_plain_columns_get_even_bins():
 
 
 def test_heavy_values_take_one_bin_each_and_leave_the_rest():
-    x = np.r_[np.zeros(50_000), np.full(30_000, 0.5), np.random.default_rng(0).random(2530)]
+    x = np.r_[np.zeros(50_000), np.full(30_000, 0.5), np.random.default_rng(0).random(2530), -0.001]
     codes, _ = binned(x)
     counts = np.bincount(codes)
     assert counts[codes[0]] == 50_000
-    assert counts[codes[50_000]] < 30_010
+    assert counts[codes[50_000]] == 30_000
     assert np.sort(counts)[-3] <= 12
 
 

@@ -1,13 +1,17 @@
 """What the histogram boosters add to scikit-learn's, and what both kinds of booster share."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from public_estimators import answers, standard_problem
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
 
 import sapwood
 from sapwood import (
@@ -275,6 +279,7 @@ def test_callbacks_see_a_working_model_and_can_stop_it():
         ({"categorical_features": ["a"]}, {}, "no column names"),
         ({"interaction_cst": [[0, 9]]}, {}, "interaction_cst"),
         ({"max_bins": 256}, {}, "at most 255"),
+        ({}, {"callback": [print]}, "one function"),
         ({}, {"X_val": X}, "both X_val and y_val"),
         ({"early_stopping": False}, {"X_val": X, "y_val": y}, "early_stopping is False"),
         ({}, {"offset": y[:5]}, "offset has shape"),
@@ -284,3 +289,95 @@ def test_callbacks_see_a_working_model_and_can_stop_it():
 def test_refusals(settings, fit, message):
     with pytest.raises(ValueError, match=message):
         HistGradientBoostingRegressor(**settings).fit(X, y, **fit)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    "model",
+    [
+        HistGradientBoostingRegressor("absolute_error"),
+        HistGradientBoostingRegressor("quantile", quantile=0.5),
+        GradientBoostingRegressor(loss="absolute_error"),
+    ],
+)
+def test_a_mostly_zero_target_is_learnt_in_either_direction(model, sign):
+    target = sign * np.where(X[:, 0] > 0.5, 10 + X[:, 1], 0)
+    assert model.fit(X, target).score(X, target) > 0.97
+
+
+def test_light_levels_with_many_rows_are_learnt():
+    codes = np.arange(8000) % 40
+    frame, light = pd.DataFrame({"level": pd.Categorical(codes)}), codes >= 20
+    model = HistGradientBoostingRegressor().fit(frame, codes % 3, np.where(light, 0.01, 1))
+    assert model.score(frame[light], codes[light] % 3) > 0.99
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GradientBoostingRegressor(n_iter_no_change=5, random_state=0),
+        HistGradientBoostingRegressor(early_stopping=True, scoring="neg_mean_squared_error"),
+    ],
+)
+def test_no_kind_of_stopping_depends_on_the_targets_units(model):
+    assert model.fit(X, signal * 1e-9).score(X, signal * 1e-9) > 0.99
+
+
+# Powers of two round nothing, so ties fall the same way at every scale.
+@pytest.mark.parametrize(("scale", "weight"), [(2.0**365, 2.0**150), (2.0**-365, 2.0**-150)])
+def test_gains_hold_at_the_limits_of_targets_and_weights(scale, weight):
+    model = HistGradientBoostingRegressor(monotonic_cst=[1, 0, 0])
+    expected = model.fit(X, signal).predict(X)
+    assert_allclose(
+        model.fit(X, signal * scale, np.full(2000, weight)).predict(X) / scale, expected, atol=1e-9
+    )
+
+
+def test_a_warm_start_on_a_new_target_is_judged_afresh():
+    model = HistGradientBoostingRegressor(warm_start=True, max_iter=30).fit(
+        X, signal, X_val=X, y_val=signal
+    )
+    harder = signal + 3 * X[:, 2]
+    assert model.set_params(max_iter=70).fit(X, harder, X_val=X, y_val=harder).n_iter_ == 70
+    with pytest.raises(ValueError, match="offset"):
+        model.fit(X, harder, offset=signal)
+    with pytest.raises(ValueError, match="categorical_features"):
+        model.set_params(categorical_features=[0]).fit(X, harder)
+
+
+def test_an_offset_is_routed_through_cross_validation():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = (
+            HistGradientBoostingRegressor()
+            .set_fit_request(offset=True)
+            .set_score_request(offset=True)
+        )
+        offset = np.random.default_rng(0).normal(size=2000) * 50
+        assert cross_val_score(model, X, y + offset, params={"offset": offset}).min() > 0.999
+
+
+def test_a_fitted_model_does_not_heed_new_parameters():
+    model = GradientBoostingClassifier(init=sapwood.DecisionTreeClassifier(max_depth=1)).fit(
+        X, y > 0
+    )
+    expected = model.predict_proba(X)
+    assert_array_equal(
+        model.set_params(loss="exponential", learning_rate=1).predict_proba(X), expected
+    )
+
+
+def test_groups_of_any_kind_are_saved(tmp_path):
+    model = HistGradientBoostingRegressor(interaction_cst=[{0, 1}, range(1, 3)], max_iter=2).fit(
+        X, y
+    )
+    sapwood.save(model, tmp_path / "model")
+    assert sapwood.load(tmp_path / "model").interaction_cst == [[0, 1], [1, 2]]
+
+
+def test_trees_of_the_wrong_width_are_never_walked():
+    model = HistGradientBoostingRegressor(max_iter=2).fit(X, y)
+    model._trees = dataclasses.replace(
+        model._trees, values=np.ones((len(model._trees.values), 5000))
+    )
+    with pytest.raises(ValueError, match="malformed"):
+        model.predict(X)

@@ -16,17 +16,17 @@ from sapwood._boosting.objectives import Objective
 from sapwood._boosting.rounds import Learner, Rounds, Rows, make_response
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import check_target, check_weights
-from sapwood._core.keys import draw_seed, generator, member_seed
+from sapwood._core.keys import draw_seed, member_seed
 from sapwood._core.losses import Response
 from sapwood._data.bins import Part
 from sapwood._data.classes import encode_classes, weigh_classes
+from sapwood._data.folds import hold_out
 from sapwood._data.schema import read_features
 from sapwood._trees.joining import Joiner
 from sapwood._trees.prediction import add_values, find_leaves
 from sapwood._trees.tasks import TreeHolder, check_weight_range
 from sapwood._trees.view import split_gains
 
-_VALIDATION = 1
 _BOTH_SIGNS = np.array([-1.0, 1.0])
 
 
@@ -75,31 +75,9 @@ class Booster(TreeHolder):
 
     def _hold_out(self, rows: Rows, size: float) -> list[Rows]:
         """Training and validation rows. Each class is split alike, but keeps a row to train on."""
-        n_rows = len(rows.y)
-        strata = (
-            rows.y.astype(np.int32)
-            if isinstance(self, ClassifierMixin)
-            else np.zeros(n_rows, np.int8)
-        )
-        counts = np.bincount(strata)
-        wanted = size if size >= 1 else np.ceil(size * n_rows)
-        quotas = np.diff(np.round(np.cumsum(counts) * wanted / n_rows), prepend=0).clip(
-            max=counts - 1
-        )
-        quotas[counts.argmax()] = max(
-            quotas[counts.argmax()], min(counts.max() - 1, not quotas.any())
-        )
-        if wanted >= n_rows or quotas.max() < 1:
-            raise ValueError(
-                f"Cannot hold out {wanted:g} of n_samples={n_rows} rows to stop early by."
-            )
-        random, is_held = generator(self._seed, _VALIDATION), np.zeros(n_rows, bool)
-        for stratum in np.flatnonzero(quotas > 0):
-            members = np.flatnonzero(strata == stratum)
-            is_held[random.choice(members, int(quotas[stratum]), replace=False, shuffle=False)] = (
-                True
-            )
-        return [_take(rows, np.flatnonzero(side)) for side in (~is_held, is_held)]
+        is_stratified = isinstance(self, ClassifierMixin)
+        classes = rows.y.astype(np.int32) if is_stratified else np.zeros(len(rows.y), np.int8)
+        return [_take(rows, side) for side in hold_out(classes, size, self._seed)]
 
     def _boost(
         self,
@@ -196,6 +174,12 @@ class BoostedRegressor(RegressorMixin, Booster):
         """Predict the target. A model that was fitted with an `offset` needs one here too."""
         return self._answer(self._raw(X, offset))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The R² of `predict`."""
+        from sklearn.metrics import r2_score  # slow to import
+
+        return r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """`predict` after each round."""
         return map(self._answer, self._staged_raw(X, offset))
@@ -249,6 +233,12 @@ class BoostedClassifier(ClassifierMixin, Booster):
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """The likeliest class. A model that was fitted with an `offset` needs one here too."""
         return self._answer(self._raw(X, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The accuracy of `predict`."""
+        from sklearn.metrics import accuracy_score  # slow to import
+
+        return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """`decision_function` after each round."""

@@ -13,12 +13,10 @@ from sapwood._data.bins import LISTED
 @step
 def choose_for_tree(job: Job, key: int) -> None:
     """Draw `work.in_tree`, and list in `work.chosen` the bundles that hold those columns."""
-    bundles, work, state, n_columns = (
-        job.bins.bundles,
-        job.work,
-        job.work.state[0],
-        len(job.bins.columns),
-    )
+    bundles = job.bins.bundles
+    work = job.work
+    state = job.work.state[0]
+    n_columns = len(job.bins.columns)
     wanted, in_tree = job.rules.columns_a_tree, work.in_tree
     for column in range(n_columns):
         in_tree[column] = work.allowed[column] = work.allowed[n_columns + column] = is_drawn = (
@@ -55,10 +53,8 @@ def choose_for_node(job: Job, index: int, which: int) -> None:
     for column in range(n_columns):
         allowed[column] &= work.in_tree[column]
         remaining += allowed[column]
-    wanted, key = (
-        math.ceil(rules.column_share_a_node * remaining),
-        derive(work.shoots[index].key, 2),
-    )
+    wanted = math.ceil(rules.column_share_a_node * remaining)
+    key = derive(work.shoots[index].key, 2)
     for column in range(n_columns):
         if allowed[column]:
             allowed[column] = is_drawn = _is_drawn(key, column, wanted, remaining)

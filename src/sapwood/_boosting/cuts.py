@@ -1,9 +1,10 @@
 """The best cut of one column's histogram."""
 
+import math
 from typing import Any
 
 from sapwood._boosting.job import Job, Rules
-from sapwood._core.bits import lowest_one
+from sapwood._core.bits import lowest_one, power_of_two
 from sapwood._core.borrowing import tail
 from sapwood._core.compile import inline, step
 from sapwood._core.keys import below, derive
@@ -52,10 +53,9 @@ def set_totals(rules: Rules, node: Any) -> None:
 
 @step
 def set_value(rules: Rules, node: Any) -> None:
-    gradient, curve = (
-        pick(shrink(spread(node.total_gradient), rules.l1), 0),
-        node.total_hessian + rules.l2,
-    )
+    gradient = pick(shrink(spread(node.total_gradient), rules.l1), 0)
+    curve = node.total_hessian + rules.l2
+    node.scale = 1 / power_of_two(math.sqrt(max(curve, _LEAST_CURVE)))
     node.value = min(
         max(-gradient / curve if curve > _LEAST_CURVE else 0.0, node.lower), node.upper
     )
@@ -85,12 +85,9 @@ def _may_gain(job: Job, node: Any, score: float, at: int, best: Any) -> bool:
     """For the one cut of a column with two bins. Penalties and constraints only lower the gain."""
     left = job.work.histograms[at] * node.gradient_unit
     left_hessian = (job.work.histograms[at + 1] >> node.shift) * node.hessian_unit
-    right, right_hessian = (
-        node.gradient * node.gradient_unit - left,
-        (node.hessian >> node.shift) * node.hessian_unit - left_hessian,
-    )
-    above = left * left * right_hessian + right * right * left_hessian
-    return above >= left_hessian * right_hessian * _bar(score, best)
+    right = node.gradient * node.gradient_unit - left
+    right_hessian = (node.hessian >> node.shift) * node.hessian_unit - left_hessian
+    return left * (left / left_hessian) + right * (right / right_hessian) >= _bar(score, best)
 
 
 @inline
@@ -131,19 +128,19 @@ def _scan(
 ) -> None:
     """Try the cut after each of `n_cuts` slots. The two sums are on the left of all of them."""
     rules, shift, count_mask = job.rules, node.shift, (1 << node.shift) - 1
-    gradient_unit, hessian_unit, l1, l2 = node.gradient_unit, node.hessian_unit, rules.l1, rules.l2
-    total_gradient, total_hessian = (
-        node.gradient * gradient_unit,
-        (node.hessian >> shift) * hessian_unit,
-    )
+    l2 = rules.l2 + rules.category_l2 * job.bins.columns[index].is_category
+    # Gains are the same with gradients x scale and hessians x scale², and cannot overflow.
+    gradient_unit = node.gradient_unit * node.scale
+    l1 = rules.l1 * node.scale
+    square = node.scale * node.scale
+    hessian_unit, l2 = node.hessian_unit * square, l2 * square
+    total_gradient = node.gradient * gradient_unit
+    total_hessian = (node.hessian >> shift) * hessian_unit
     least_rows, most_rows = rules.min_rows, node.count - rules.min_rows
-    min_hessian, constrained, direction = (
-        rules.min_hessian,
-        rules.constrained,
-        rules.directions[index],
+    constrained, direction = rules.constrained, rules.directions[index]
+    min_hessian = max(
+        rules.min_hessian * square, rules.min_hessian_rows * total_hessian / node.count
     )
-    l2 += rules.category_l2 * job.bins.columns[index].is_category
-    min_hessian = max(min_hessian, rules.min_hessian_rows * total_hessian / node.count)
     first_cut = 0
     if rules.random_cuts and n_cuts > 1:
         first_cut = below(
@@ -158,24 +155,22 @@ def _scan(
         gradients, hessians = running_sum(gradients), running_sum(hessians)
         gradient_step, hessian_step = pick(gradients, LANES - 1), pick(hessians, LANES - 1)
         gradients, hessians = gradients + gradients_before, hessians + hessians_before
-        gradients_before, hessians_before = (
-            gradients_before + gradient_step,
-            hessians_before + hessian_step,
-        )
+        gradients_before = gradients_before + gradient_step
+        hessians_before = hessians_before + hessian_step
 
         counts = hessians & count_mask
-        left, left_hessian = (
-            to_floats(gradients) * gradient_unit,
-            to_floats(hessians >> shift) * hessian_unit,
-        )
+        left = to_floats(gradients) * gradient_unit
+        left_hessian = to_floats(hessians >> shift) * hessian_unit
         right, right_hessian = total_gradient - left, total_hessian - left_hessian
         if l1:
             left, right = shrink(left, l1), shrink(right, l1)
         left_curve, right_curve = left_hessian + l2, right_hessian + l2
         valid = (counts >= least_rows) & (counts <= most_rows)
         if constrained:
-            low = clip((0.0 - left) / left_curve, node.lower, node.upper)
-            high = clip((0.0 - right) / right_curve, node.lower, node.upper)
+            low = clip((0.0 - left) / left_curve, node.lower / node.scale, node.upper / node.scale)
+            high = clip(
+                (0.0 - right) / right_curve, node.lower / node.scale, node.upper / node.scale
+            )
             valid &= (high - low) * direction >= 0.0
             loss = low * (2.0 * left + left_curve * low) + high * (2.0 * right + right_curve * high)
             above, beneath = 0.0 - loss, spread(1.0)
@@ -213,17 +208,16 @@ def order_levels(job: Job, seat: int, node: Any, index: int) -> int:
     """
     column = job.bins.columns[index]
     work, histograms, at = job.work, job.work.histograms, node.histogram + 2 * column.slot
-    keys, order = (
-        tail(work.level_keys, seat * work.most_levels),
-        tail(work.level_order, seat * work.most_levels),
-    )
+    keys = tail(work.level_keys, seat * work.most_levels)
+    order = tail(work.level_order, seat * work.most_levels)
     # Smoothing is stated in rows, and each of the node's rows brings this much hessian.
     smoothing = job.rules.category_smoothing / node.weight
     prior, length = smoothing * (node.hessian >> node.shift), 0
     for level in range(column.n_bins + 1):
         hessian = histograms[at + 2 * level + 1] >> node.shift
         keys[length], order[length] = histograms[at + 2 * level] / (hessian + prior), level
-        length += (hessian > 0) & (hessian * (1 + 1e-6) >= prior)
+        has_rows = count_of(node, histograms[at + 2 * level + 1]) >= job.rules.category_rows
+        length += (hessian > 0) & (has_rows | (hessian * (1 + 1e-6) >= prior))
     sort_ends(keys, order, length, job.rules.most_levels[index])
     return length
 
@@ -237,9 +231,7 @@ def _arrange(
     arranged, histograms, order = work.arranged, work.histograms, work.level_order
     for place in range(n_cuts):
         word = at + 2 * order[own + (length - 1 - place if variant else place)]
-        arranged[2 * (own + place)], arranged[2 * (own + place) + 1] = (
-            histograms[word],
-            histograms[word + 1],
-        )
+        arranged[2 * (own + place)] = histograms[word]
+        arranged[2 * (own + place) + 1] = histograms[word + 1]
     arranged[2 * (own + n_cuts) + 1] = n_cuts < length
     return 2 * own

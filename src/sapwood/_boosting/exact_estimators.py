@@ -1,6 +1,5 @@
 """Gradient boosting with exact splits."""
 
-import sys
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -11,8 +10,9 @@ from sklearn.base import clone, is_classifier
 from sapwood._boosting.booster import BoostedClassifier, BoostedRegressor, Booster, as_given
 from sapwood._boosting.descriptions import EXACT, EXACT_ATTRIBUTES, EXACT_CLASSES, EXACT_NUMBERS
 from sapwood._boosting.exact_learner import ExactLearner
-from sapwood._boosting.objectives import Objective
-from sapwood._boosting.rounds import Rounds, Rows
+from sapwood._boosting.exact_watcher import ExactWatcher
+from sapwood._boosting.objectives import Objective, to_raw
+from sapwood._boosting.rounds import Rows
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.checks import whole_or_unchanged
 from sapwood._core.losses import (
@@ -121,7 +121,7 @@ class ExactBooster(Booster):
                 self._start(as_given(X, rows.part) if self._init_model else None, len(rows.y), None)
                 for rows in sets
             ]
-            watcher = _Watcher(self, monitor)
+            watcher = ExactWatcher(self, monitor)
             self._boost(
                 self._objective(),
                 sets,
@@ -138,6 +138,7 @@ class ExactBooster(Booster):
     def _fit_start(self, X: Any, train: Rows) -> None:
         self._baseline, self._init_model = np.zeros(self.n_trees_per_iteration_), []
         self._rates: list[float] = []
+        self._link = self._objective().link
         for name in ("train_score_", "oob_scores_", "oob_improvement_", "oob_score_"):
             self.__dict__.pop(name, None)
         if self.init is None:
@@ -155,7 +156,7 @@ class ExactBooster(Booster):
         start[:] = self._baseline
         for model in self._init_model:
             start += (
-                self._objective().to_raw(model.predict_proba(X))
+                to_raw(model.predict_proba(X), self._link)
                 if is_classifier(self)
                 else np.reshape(model.predict(X), (-1, 1))
             )
@@ -209,66 +210,6 @@ class ExactBooster(Booster):
             return DummyRegressor().fit([[0]], self._baseline)
         prior = self._probabilities(self._baseline[None])[0]
         return DummyClassifier().fit(prior[:, None], np.arange(len(prior)), prior)
-
-
-class _Watcher:
-    """Keeps the scores that scikit-learn's boosters have, and stops as they do."""
-
-    def __init__(self, model: ExactBooster, monitor: Any) -> None:
-        self._model, self._monitor, self.needs_trees = model, monitor, monitor is not None
-        # Its squared and binary losses are twice ours.
-        self._factor = 2 if model._objective().kind in (SQUARED, LOGISTIC) else 1
-        names = "train_score_", "oob_scores_", "oob_improvement_"
-        self._scores = {name: list(getattr(model, name, ())) for name in names}
-        self._rates, self._validation = list(model._rates), [np.inf] * (model.n_iter_no_change or 0)
-
-    def begin(self, rounds: Any, key: int) -> None:
-        if self._model.subsample < 1:
-            earlier = self._scores["oob_scores_"]
-            first = self._factor * rounds.learner.bag_losses(rounds.learner.draw_bag(key))[1]
-            self._last_oob = earlier[-1] if len(earlier) == len(self._rates) > 0 else first
-
-    def should_stop(self, rounds: Any, index: int) -> bool:
-        model, scores = self._model, self._scores
-        self._rates.append(float(model.learning_rate))
-        if model.subsample < 1:
-            inside, outside = (
-                self._factor * loss for loss in rounds.learner.bag_losses(rounds.learner.bag)
-            )
-            for name, score in (
-                ("oob_scores_", outside),
-                ("oob_improvement_", self._last_oob - outside),
-            ):
-                scores[name] += [0.0] * (index - len(scores[name])) + [score]
-            self._last_oob = outside
-        else:
-            inside = self._factor * rounds.mean_loss(0)
-        scores["train_score_"].append(inside)
-        if model.verbose:
-            print(
-                f"round {index + 1} of {model.n_estimators}, train loss {inside:.5g}",
-                file=sys.stderr,
-            )
-        if self._monitor is not None:
-            self.publish()
-            if self._monitor(index, model, {"raw_predictions": rounds.raw(0).copy()}):
-                return True
-        return self._is_stale(rounds)
-
-    def _is_stale(self, rounds: Rounds) -> bool:
-        if not self._validation:
-            return False
-        loss, worst = self._factor * rounds.mean_loss(1), max(self._validation)
-        self._validation = [*self._validation[1:], loss]
-        return not loss + self._model.tol < worst
-
-    def publish(self) -> None:
-        self._model._rates = list(self._rates)
-        for name, scores in self._scores.items():
-            if scores:
-                setattr(self._model, name, np.array(scores))
-        if self._scores["oob_scores_"]:
-            self._model.oob_score_ = self._scores["oob_scores_"][-1]
 
 
 _REGRESSION_LOSSES = {

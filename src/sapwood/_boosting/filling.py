@@ -101,10 +101,8 @@ def _add_batch(job: Job, seat: int, at: int, size: int, first: int, last: int) -
     while last > first and work.chosen[last - 1].place == WIDE:
         last -= 1
         _add_wide(job, bins.columns[work.chosen[last].low], rows, pairs, size, histogram)
-    tray, narrow_tray = (
-        tail(work.tray, seat * LANES * TRAY_BUNDLE),
-        tail(work.narrow_tray, seat * LANES * TRAY_BUNDLE // 2),
-    )
+    tray = tail(work.tray, seat * LANES * TRAY_BUNDLE)
+    narrow_tray = tail(work.narrow_tray, seat * LANES * TRAY_BUNDLE // 2)
     is_narrow = (
         job.response.kind in UNIT_HESSIANS
         and not len(job.response.weights)
@@ -232,13 +230,11 @@ def _add_rows(
 
 @inline
 def _add_wide(job: Job, column: Any, rows: Any, pairs: Any, size: int, histogram: Any) -> None:
-    cells, start, stride, mask, slot = (
-        job.bins.by_column,
-        column.start,
-        column.stride,
-        column.mask,
-        column.slot,
-    )
+    cells = job.bins.by_column
+    start = column.start
+    stride = column.stride
+    mask = column.mask
+    slot = column.slot
     for i in range(size):
         word = 2 * (slot + rank_at(cells, start, stride, mask, rows[i]))
         add_pair(histogram, word, pairs[2 * i], pairs[2 * i + 1])

@@ -82,11 +82,9 @@ def _plant(job: Job, output: int, round_key: int) -> bool:
     state.n_nodes, state.n_subsets, state.n_free = 1, 0, 0
     state.n_unused = len(work.free)
     pass_over(job, START, 0, work.n_rows)
-    size, hessian, root.count = (
-        add_up(job, SIZE, work.n_train),
-        add_up(job, HESSIAN, work.n_train),
-        0,
-    )
+    size = add_up(job, SIZE, work.n_train)
+    hessian = add_up(job, HESSIAN, work.n_train)
+    root.count = 0
     for shard in range(work.threads):
         root.count += rows_of(work, shard, 0).count
     root.parent, root.depth, root.histogram, root.key = -1, 0, -1, derive(round_key, 1 + output)

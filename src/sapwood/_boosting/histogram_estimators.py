@@ -119,6 +119,8 @@ class HistogramBooster(Booster):
             by returning True.
         """
         check_parameters(self, PARAMETERS | self._rules)
+        if not (callback is None or callable(callback)):
+            raise ValueError(f"callback must be one function of the model. Got {callback!r}.")
         _check_validation_arguments(self, X_val, y_val, sample_weight_val, offset, offset_val)
         with whole_or_unchanged(self):
             is_warm = self._is_warm()
@@ -146,18 +148,26 @@ class HistogramBooster(Booster):
     ) -> None:
         train, objective, threads = sets[0], self._objective(), count_threads(self.n_jobs)
         check_target_range(train.y)
-        objective.check_targets(train.y, self.loss)
+        for rows in sets:
+            objective.check_targets(rows.y, self.loss, is_training=rows is train)
+        chosen, has_offset = choose_categories(self), given[0][1] is not None
+        categories = None if chosen is None else chosen.tolist()
         if not is_warm:
             self.train_score_, self.validation_score_ = np.empty((2, 0))
-            self._baseline = None
-            if given[0][1] is None:
-                self._baseline = objective.baseline(
-                    train.y, train.weights, self.n_trees_per_iteration_
-                )
+            self._categories, width = categories, self.n_trees_per_iteration_
+            self._baseline = (
+                None if has_offset else objective.baseline(train.y, train.weights, width)
+            )
+        elif categories != self._categories:
+            raise ValueError("A warm start cannot change categorical_features.")
+        elif has_offset != (self._baseline is None):
+            raise ValueError(
+                "A warm start needs an offset if the first fit had one, and otherwise none."
+            )
         starts = []
-        for (X, rows), (_, offset) in zip((each.part for each in sets), given, strict=True):
+        for (X, kept), (_, offset) in zip((each.part for each in sets), given, strict=True):
             start = self._start(None, X.shape[0], offset)
-            starts.append(start if rows is None else start[rows])
+            starts.append(start if kept is None else start[kept])
         rules, parts = make_rules(self, train), [rows.part for rows in sets]
         bins = bin_columns(
             parts, train.weights, self._schema.level_counts(), int(self.max_bins), threads

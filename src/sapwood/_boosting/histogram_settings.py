@@ -73,6 +73,7 @@ def make_rules(model: Any, train: Rows) -> Rules:
     order = BY_GAIN if model.grow_policy == "leafwise" else BY_LEVEL
     # Limits are meant for rows of weight 1, and would stop all growth if every weight were tiny.
     weight_unit = 1.0 if train.weights is None else min(float(train.weights.mean()), 1.0)
+    has_light_rows = train.weights is not None and train.weights.min() < 1
     directions = check_directions(model, _directions_by_position(model), n_columns)
     most_interacting, groups = _interactions(model.interaction_cst, n_columns)
     return Rules(
@@ -92,6 +93,7 @@ def make_rules(model: Any, train: Rows) -> Rules:
         column_share_a_node=float(model.max_features),
         random_cuts=model.splitter == "random",
         category_smoothing=float(model.category_smoothing) * weight_unit,
+        category_rows=float(model.category_smoothing) if has_light_rows else math.inf,
         category_l2=float(model.category_l2),
         most_levels=_most_levels(model),
         constrained=bool(directions.any()),

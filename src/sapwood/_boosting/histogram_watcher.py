@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from sapwood._boosting.rounds import Rounds, Rows
+from sapwood._boosting.rounds import Rounds, Rows, relative_tolerance
 
 
 class HistogramWatcher:
@@ -22,7 +22,7 @@ class HistogramWatcher:
         callback: Callable[[Any], Any] | None,
     ) -> None:
         self._model, self._sets, self._callback = model, sets, callback
-        self._scorer, self._tol = None, model.tol
+        self._scorer = None
         if model.do_early_stopping_ and model.scoring != "loss":
             from sklearn.metrics import check_scoring  # slow to import
 
@@ -34,17 +34,23 @@ class HistogramWatcher:
         model, scores = self._model, self._scores[len(self._sets) - 1]
         if not model.do_early_stopping_:
             return
-        if len(scores) <= model._n_rounds_done():
-            self._record(rounds)
-        # A loss has the target's units, in which a fixed tolerance could exceed all of it.
-        if self._scorer is None:
-            self._tol *= min(abs(scores[0]), 1.0)
+        last = scores[-1:] if len(scores) > model._n_rounds_done() else []
+        if last:
+            for each in self._scores[: len(self._sets)]:
+                del each[-1:]
+        self._record(rounds)
+        # After a warm start on other rows, or with another scorer, the earlier scores do not count.
+        self._first = 0 if last == scores[-1:] else len(scores) - 1
+        self._tol = relative_tolerance(model.tol, scores[self._first])
 
     def should_stop(self, rounds: Rounds, index: int) -> bool:
         model, is_stale = self._model, False
         if model.do_early_stopping_:
             self._record(rounds)
-            reference, *recent = self._scores[len(self._sets) - 1][-model.n_iter_no_change - 1 :]
+            scores = self._scores[len(self._sets) - 1]
+            reference, *recent = scores[
+                max(self._first, len(scores) - model.n_iter_no_change - 1) :
+            ]
             is_stale = (
                 len(recent) == model.n_iter_no_change and max(recent) <= reference + self._tol
             )

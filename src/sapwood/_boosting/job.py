@@ -25,8 +25,6 @@ from sapwood._trees.workspace import NODE
 # they do not depend on the number of shards.
 CHUNK = 1024
 # The rows whose pairs one thread holds while it passes over the columns.
-
-
 BATCH = 2048
 # The words for one bundle in a thread's tray. The odd slots keep its bundles off one cache set.
 TRAY_BUNDLE = 2 * (256 + LANES)
@@ -52,6 +50,8 @@ class Rules(NamedTuple):
     random_cuts: bool
     category_smoothing: float
     """As a weight."""
+    category_rows: float
+    """A level with this many rows has enough support, however light they are."""
     category_l2: float
     most_levels: Integers
     """For each column, the most levels that a split may set apart."""
@@ -92,6 +92,7 @@ SHOOT = np.dtype(
         ("total_hessian", np.float64),
         ("weight", np.float64),
         ("value", np.float64),
+        ("scale", np.float64),  # a power of two near 1 / √hessian
         ("lower", np.float64),  # bounds on its value, from monotonic constraints above it
         ("upper", np.float64),
     ],

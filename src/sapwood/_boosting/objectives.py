@@ -42,6 +42,14 @@ def quantile(values: Floats, share: float, weights: Floats | None) -> float:
     return float(low + (high - low) / 2)
 
 
+def to_raw(probabilities: Floats, link: str) -> Floats:
+    """(rows, outputs), from a probability for each class."""
+    logs = np.log(probabilities.clip(_LEAST_SHARE))
+    if logs.shape[1] > 2:
+        return logs - logs.mean(axis=1, keepdims=True)
+    return (logs[:, -1:] - logs[:, :1]) / (2 if link == "half logit" else 1)
+
+
 @dataclass(frozen=True)
 class Objective:
     kind: int
@@ -61,32 +69,25 @@ class Objective:
         """What a raw prediction is of the answer: "plain" also covers log odds."""
         return {TWEEDIE: "log", EXPONENTIAL: "half logit"}.get(self.kind, "plain")
 
-    def check_targets(self, y: Floats, name: str) -> None:
+    def check_targets(self, y: Floats, name: str, *, is_training: bool) -> None:
         if self.kind != TWEEDIE:
             return
         if self.parameter == 2 and y.min() <= 0:
             raise ValueError(f"loss={name!r} requires strictly positive y.")
-        if y.min() < 0 or not y.any():
+        if y.min() < 0 or (is_training and not y.any()):
             raise ValueError(f"loss={name!r} requires non-negative y and sum(y) > 0.")
 
     def baseline(self, y: Floats, weights: Floats | None, n_outputs: int) -> Floats:
         """The best raw prediction that ignores the features."""
         if self.kind in (LOGISTIC, EXPONENTIAL, SOFTMAX):
             totals = np.bincount(y.astype(np.int64), weights, max(n_outputs, 2))
-            return self.to_raw(totals[None] / totals.sum())[0]
+            return to_raw(totals[None] / totals.sum(), self.link)[0]
         if self.kind == GIVEN:
             return np.full(n_outputs, self._best_constant(y, weights) if n_outputs == 1 else 0.0)
         if self.sets_leaves:
             return np.array([quantile(y, self._leaf_quantile, weights)])
         mean = y[0] + np.average(y - y[0], weights=weights)
         return np.array([mean if self.kind == SQUARED else np.log(mean)])
-
-    def to_raw(self, probabilities: Floats) -> Floats:
-        """(rows, outputs), from a probability for each class."""
-        logs = np.log(probabilities.clip(_LEAST_SHARE))
-        if self.kind == SOFTMAX:
-            return logs - logs.mean(axis=1, keepdims=True)
-        return (logs[:, 1:] - logs[:, :1]) / (2 if self.kind == EXPONENTIAL else 1)
 
     def leaf_value(self, residuals: Floats, weights: Floats | None, delta: float) -> float:
         """Where `sets_leaves`. For Huber's loss it is Friedman's one step from the median."""

@@ -13,8 +13,6 @@ START, DIVIDE, DIVIDE_IDLE, MEASURE, ADD_TREE, NORMALISE, SCORE, FILL, SEARCH = 
 )
 
 # The least work that is worth a task: in rows, and in additions to a histogram.
-
-
 _ROWS_FOR_A_TASK, _ADDITIONS_FOR_A_TASK = 256, 3_000
 # A share of the rows must add this many times as much as its histogram costs to clear and merge.
 _ADDITIONS_FOR_A_SLOT = 4
@@ -146,10 +144,8 @@ def _fill_share(job: Job, share: int, seat: int, shards: tuple[int, int]) -> Non
 @inline
 def _search_columns(job: Job, task: int, seat: int) -> None:
     bins, work, state = job.bins, job.work, job.work.state[0]
-    first, last = (
-        state.n_chosen * task // state.n_tasks,
-        state.n_chosen * (task + 1) // state.n_tasks,
-    )
+    first = state.n_chosen * task // state.n_tasks
+    last = state.n_chosen * (task + 1) // state.n_tasks
     work.candidates[2 * task].gain = work.candidates[2 * task + 1].gain = 0.0
     built, derived = work.shoots[state.built], work.shoots[max(state.derived, 0)]
     scores = score_of(job.rules, built), score_of(job.rules, derived)

@@ -48,6 +48,11 @@ class Learner(Protocol):
     def close(self) -> None: ...
 
 
+def relative_tolerance(tol: float, first_score: float) -> float:
+    """A score may have the target's units, in which a fixed tolerance could exceed all of it."""
+    return tol * min(abs(first_score), 1.0)
+
+
 def make_response(objective: Objective, sets: list[Rows], starts: list[Floats]) -> Response:
     """The sets one after another. Each has raw predictions, (rows, outputs), to start from."""
     bounds = np.cumsum([0, *(len(rows.y) for rows in sets)])
@@ -74,12 +79,10 @@ class Rounds:
     def __init__(
         self, objective: Objective, response: Response, learner: Learner, sets: list[Rows]
     ) -> None:
-        self.learner, self._objective, self._response, self._sets = (
-            learner,
-            objective,
-            response,
-            sets,
-        )
+        self.learner = learner
+        self._objective = objective
+        self._response = response
+        self._sets = sets
         self._totals = [
             len(rows.y) if rows.weights is None else rows.weights.sum() for rows in sets
         ]

@@ -60,10 +60,8 @@ def measure(job: Job, shard: int) -> None:
         while i < end and rows[i] < begin + CHUNK:
             row, i = rows[i], i + 1
             size, hessian = size + abs(pairs[2 * row]), hessian + pairs[2 * row + 1]
-            gradient, weight = (
-                gradient + pairs[2 * row],
-                weight + (weights[row] if len(weights) else 1.0),
-            )
+            gradient = gradient + pairs[2 * row]
+            weight = weight + (weights[row] if len(weights) else 1.0)
         sums = tail(work.sums, begin // CHUNK * LANES)
         sums[SIZE], sums[HESSIAN], sums[GRADIENT], sums[WEIGHT] = size, hessian, gradient, weight
 
@@ -93,37 +91,29 @@ def divide(job: Job, shard: int, is_idle: bool) -> None:
     """Send the sampled or the idle rows of `state.node` to its children, by `work.sides`."""
     work, index = job.work, job.work.state[0].node
     own, column = rows_of(work, shard, index), job.bins.columns[work.shoots[index].column]
-    left, right = (
-        rows_of(work, shard, work.nodes[index].child),
-        rows_of(work, shard, work.nodes[index].child + 1),
-    )
+    left = rows_of(work, shard, work.nodes[index].child)
+    right = rows_of(work, shard, work.nodes[index].child + 1)
     start, count = (own.idle_start, own.idle_count) if is_idle else (own.start, own.count)
-    rows, spare = (
-        tail(work.rows, start),
-        tail(work.spare_rows, shard * (len(work.rows) // work.threads)),
-    )
+    rows = tail(work.rows, start)
+    spare = tail(work.spare_rows, shard * (len(work.rows) // work.threads))
     n_left = _partition(job, column, rows, count, spare)
     if is_idle:
         left.idle_start, left.idle_count = start, n_left
         right.idle_start, right.idle_count = start + n_left, count - n_left
     else:
-        left.start, left.count, right.start, right.count = (
-            start,
-            n_left,
-            start + n_left,
-            count - n_left,
-        )
+        left.start = start
+        left.count = n_left
+        right.start = start + n_left
+        right.count = count - n_left
 
 
 @inline
 def _partition(job: Job, column: Any, rows: Any, count: int, spare: Any) -> int:
     """Stable, so that each node's rows keep rising. Returns how many go left."""
-    cells, sides, stride, mask = (
-        tail(job.bins.by_column, column.start),
-        job.work.sides,
-        column.stride,
-        column.mask,
-    )
+    cells = tail(job.bins.by_column, column.start)
+    sides = job.work.sides
+    stride = column.stride
+    mask = column.mask
     n_right, whole = 0, count & -LANES if stride == 1 else 0
     for i in range(0, whole, LANES):
         right = 0

@@ -139,11 +139,9 @@ def _measure_children(job: Job, node: Any, first: int) -> bool:
             if finer > _WORTH_REFINING:
                 on_grid = False
             else:
-                child.shift, child.gradient_unit, child.hessian_unit = (
-                    node.shift,
-                    node.gradient_unit,
-                    node.hessian_unit,
-                )
+                child.shift = node.shift
+                child.gradient_unit = node.gradient_unit
+                child.hessian_unit = node.hessian_unit
     return on_grid
 
 

@@ -77,10 +77,8 @@ def _lent_type(kind: Any) -> Any:
 def _lend(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     lent = _lent_type(kind)
     if isinstance(kind, types.Array):
-        array, span = (
-            context.make_array(kind)(context, builder, value),
-            context.make_helper(builder, lent),
-        )
+        array = context.make_array(kind)(context, builder, value)
+        span = context.make_helper(builder, lent)
         span.data, span.size = array.data, array.nitems
         return span._getvalue()
     if isinstance(kind, types.BaseNamedTuple):

@@ -95,10 +95,10 @@ def _derivatives(kind: int, parameter: float, y: Lanes, raw: Lanes) -> tuple[Lan
         size = exp((1.0 - 2.0 * y) * raw)
         return (1.0 - 2.0 * y) * size, size
     gradient = raw - y
-    if kind == ABSOLUTE:
-        gradient = where(y > raw, -1.0, 1.0)
-    elif kind == QUANTILE:
-        gradient = where(y >= raw, -parameter, 1 - parameter)
+    if kind in (ABSOLUTE, QUANTILE):
+        # Zero at the kink. Were tied rows to take one side's slope, all slopes could be equal.
+        below, above = (1.0, 1.0) if kind == ABSOLUTE else (parameter, 1 - parameter)
+        gradient = where(y > raw, -below, where(y < raw, above, 0.0))
     elif kind == HUBER:
         gradient = clip(gradient, -parameter, parameter)
     return gradient, spread(1.0)

@@ -206,12 +206,10 @@ def _bin_column(
     by_column: Array,
 ) -> None:
     """Fill in `columns[0]`, its edges and its bins. `counts` ends with room for a batch of bins."""
-    column, values, edges, counts = (
-        borrow(columns)[0],
-        borrow(values),
-        borrow(edges),
-        borrow(counts),
-    )
+    column = borrow(columns)[0]
+    values = borrow(values)
+    edges = borrow(edges)
+    counts = borrow(counts)
     if not column.is_category:
         n_distinct = merge_repeats(borrow(ordered), borrow(weights), is_weighted)
         column.n_bins = place_edges(borrow(ordered), borrow(weights), n_distinct, most_bins, edges)
@@ -265,15 +263,11 @@ def _fill_rows(bins: Bins, begin: int, end: int) -> None:
     by_row, width, lengths = bins.by_row, bins.width, tail(bins.list_starts, 1)
     for index in range(len(bins.bundles)):
         bundle = bins.bundles[index]
-        column, place, radix = (
-            bins.columns[bundle.low],
-            bundle.place,
-            bundle.radix * (bundle.high >= 0),
-        )
-        lows, highs = (
-            tail(bins.by_column, column.start),
-            tail(bins.by_column, bins.columns[max(bundle.high, 0)].start),
-        )
+        column = bins.columns[bundle.low]
+        place = bundle.place
+        radix = bundle.radix * (bundle.high >= 0)
+        lows = tail(bins.by_column, column.start)
+        highs = tail(bins.by_column, bins.columns[max(bundle.high, 0)].start)
         common = column.common
         for row in range(begin, end if place >= 0 else 0):
             by_row[row * width + place] = lows[row] + radix * highs[row]

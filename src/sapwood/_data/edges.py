@@ -13,6 +13,7 @@ from sapwood._core.compile import inline, step
 # A gap is wide if it spans this share of the middle four fifths of the distinct values.
 _WIDE_GAP = 0.25
 _BINS_FOR_A_GAP = 16
+_LEAST_WEIGHT = 1e-300
 
 
 @inline
@@ -40,56 +41,70 @@ def merge_repeats(values: Floats, weights: Floats, is_weighted: bool) -> int:
 @step
 def place_edges(values: Floats, weights: Floats, count: int, most_bins: int, edges: Floats) -> int:
     """Fill `edges` from distinct values. Returns the number of bins; the last ends at inf."""
-    heavy, light_weight, light_bins, wide = 0.0, 0.0, 0, math.inf
+    heavy, wide, n_fixed, light_weight = 0.0, math.inf, count - 1, 0.0
     if count > most_bins:
-        wide, n_gaps = _find_wide_gaps(values, count, most_bins // _BINS_FOR_A_GAP)
-        heavy, light_weight, light_bins = _find_heavy(weights, count, most_bins - n_gaps)
-        reserved = most_bins - light_bins
-    else:
-        reserved = count
-    n_edges, held = 0, 0.0
-    target = light_weight / max(light_bins, 1)
+        wide = _find_wide_gaps(values, count, most_bins // _BINS_FOR_A_GAP)
+        heavy = _find_heavy(weights, count, most_bins)
+        n_fixed, light_weight = _count_fixed(values, weights, count, heavy, wide)
+        # Heavy values that alternate with light ones take two edges each, so fewer can count.
+        while n_fixed >= most_bins:
+            heavy *= 1.25
+            n_fixed, light_weight = _count_fixed(values, weights, count, heavy, wide)
+    n_edges, n_free, held = 0, most_bins - 1 - n_fixed, 0.0
+    target = light_weight / (n_free + 1)
     for i in range(count - 1):
-        is_heavy, is_gap = weights[i] >= heavy, values[i + 1] - values[i] > wide
-        held += 0.0 if is_heavy else weights[i]
+        held += 0.0 if weights[i] >= heavy else weights[i]
+        is_fixed = _is_fixed(values, weights, i, heavy, wide)
         # Close the bin where the next value would take it further from its share than it is now.
-        is_full = held + min(weights[i + 1], target) / 2 >= target
-        if is_heavy | is_gap | is_full:
-            reserved -= is_heavy + is_gap
-            if is_heavy or is_gap or n_edges + reserved < most_bins - 1:
-                edges[n_edges] = midpoint(values[i], values[i + 1])
-                n_edges, light_weight, held = n_edges + 1, light_weight - held, 0.0
-                target = light_weight / max(most_bins - n_edges - reserved, 1)
+        if is_fixed or (n_free and held + min(weights[i + 1], target) / 2 >= target):
+            edges[n_edges] = midpoint(values[i], values[i + 1])
+            n_edges, n_free = n_edges + 1, n_free - (not is_fixed)
+            light_weight, held = light_weight - held, 0.0
+            target = light_weight / (n_free + 1)
     edges[n_edges] = math.inf
     return n_edges + 1
 
 
 @inline
-def _find_wide_gaps(values: Floats, count: int, most: int) -> tuple[float, int]:
-    """A width that no more than `most` gaps exceed, and how many do."""
+def _is_fixed(values: Floats, weights: Floats, i: int, heavy: float, wide: float) -> bool:
+    """Whether there must be an edge after value `i`."""
+    return (weights[i] >= heavy) | (weights[i + 1] >= heavy) | (values[i + 1] - values[i] > wide)
+
+
+@step
+def _count_fixed(
+    values: Floats, weights: Floats, count: int, heavy: float, wide: float
+) -> tuple[int, float]:
+    """How many edges are fixed, and the weight of the values that are not heavy."""
+    n_fixed, light_weight = 0, 0.0 if weights[count - 1] >= heavy else weights[count - 1]
+    for i in range(count - 1):
+        n_fixed += _is_fixed(values, weights, i, heavy, wide)
+        light_weight += 0.0 if weights[i] >= heavy else weights[i]
+    return n_fixed, light_weight
+
+
+@inline
+def _find_wide_gaps(values: Floats, count: int, most: int) -> float:
+    """A width that no more than `most` gaps exceed."""
     wide = _WIDE_GAP * (values[count - 1 - count // 10] - values[count // 10])
     while True:
         n_gaps = 0
         for i in range(count - 1):
             n_gaps += values[i + 1] - values[i] > wide
         if n_gaps <= most:
-            return wide, n_gaps
+            return wide
         wide = max(2 * wide, 5e-324)
 
 
 @inline
-def _find_heavy(weights: Floats, count: int, n_bins: int) -> tuple[float, float, int]:
-    """The weight from which a value fills a bin, and the weight and bins left to the others."""
+def _find_heavy(weights: Floats, count: int, n_bins: int) -> float:
+    """The weight from which a value fills a bin, once heavier ones have taken theirs."""
     heavy, n_known = math.inf, -1
     while True:
         n_heavy, light_weight = 0, 0.0
         for i in range(count):
             n_heavy += weights[i] >= heavy
             light_weight += 0.0 if weights[i] >= heavy else weights[i]
-        if n_heavy >= n_bins:  # by rounding alone: there are more values than bins
-            heavy *= 1.001
-            n_known = n_bins
-        elif n_heavy <= n_known:
-            return heavy, light_weight, n_bins - n_heavy
-        else:
-            heavy, n_known = light_weight / (n_bins - n_heavy), n_heavy
+        if not n_known < n_heavy < n_bins:
+            return max(heavy, _LEAST_WEIGHT)
+        heavy, n_known = light_weight / (n_bins - n_heavy), n_heavy

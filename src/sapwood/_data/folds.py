@@ -7,7 +7,7 @@ import numpy as np
 from sapwood._core.arrays import Integers
 from sapwood._core.keys import generator
 
-_SHUFFLE = 1
+_SHUFFLE, _HOLD_OUT = 1, 2
 
 
 class Fold(NamedTuple):
@@ -39,3 +39,20 @@ def make_folds(
         Fold(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
         for fold in range(n_folds)
     ]
+
+
+def hold_out(classes: Integers, size: float, seed: int) -> Fold:
+    """Hold out a count or a share of the rows, alike from each class, but never all of one."""
+    n_rows, counts = len(classes), np.bincount(classes)
+    wanted = size if size >= 1 else np.ceil(size * n_rows)
+    if wanted >= n_rows or counts.max() < 2:
+        raise ValueError(f"Cannot hold out {wanted:g} of n_samples={n_rows} rows to stop early by.")
+    quotas = np.diff(np.round(np.cumsum(counts) * wanted / n_rows), prepend=0)
+    quotas = np.minimum(quotas, counts - 1).clip(0).astype(np.int64)
+    if not quotas.any():  # the few wanted rows fell to classes that cannot spare one
+        quotas[counts.argmax()] = 1
+    random, is_held = generator(seed, _HOLD_OUT), np.zeros(n_rows, bool)
+    for label in np.flatnonzero(quotas):
+        members = np.flatnonzero(classes == label)
+        is_held[random.choice(members, quotas[label], replace=False, shuffle=False)] = True
+    return Fold(np.flatnonzero(~is_held), np.flatnonzero(is_held))

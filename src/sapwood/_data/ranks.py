@@ -149,11 +149,9 @@ def _hardly_repeats(X: Array) -> Array:
 def _number_rows(n_rows: int, n_columns: int) -> Ranks:
     """Columns whose shared ranks lead to the rows of one table. Their values are yet to come."""
     columns = np.zeros(n_columns, COLUMN)
-    columns["first"], columns["levels"], columns["rare"] = (
-        np.arange(n_columns),
-        n_rows,
-        n_rows,
-    )
+    columns["first"] = np.arange(n_columns)
+    columns["levels"] = n_rows
+    columns["rare"] = n_rows
     columns["stride"], columns["mask"] = 4, 2**32 - 1
     cells = np.arange(0, n_rows * n_columns, n_columns, dtype="<u4").view(np.uint8)
     return Ranks(n_rows, columns, cells, np.empty(0), np.empty(0, np.int32))

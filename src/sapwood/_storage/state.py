@@ -102,8 +102,10 @@ def _as_data(parameter: Any) -> Any:
         return LeftOut(getattr(parameter, "__name__", type(parameter).__name__))
     if isinstance(parameter, dict):
         return dict(parameter)
-    if isinstance(parameter, range):
+    if isinstance(parameter, range | set | frozenset):
         return list(parameter)
+    if type(parameter) in (list, tuple):
+        return type(parameter)(map(_as_data, parameter))
     return parameter.to_numpy() if hasattr(parameter, "to_numpy") else parameter
 
 

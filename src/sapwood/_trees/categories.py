@@ -97,13 +97,11 @@ def record_subset(
     The default side is that of the missing values, or else the heavier. Levels that this node never
     saw go there too, so only those of the other side are written.
     """
-    here, order, codes, bins, keys = (
-        work.state[0],
-        work.order,
-        work.order_keys,
-        work.bins,
-        work.keys,
-    )
+    here = work.state[0]
+    order = work.order
+    codes = work.order_keys
+    bins = work.bins
+    keys = work.keys
     weight_left, missing_right = 0.0, True
     for place in range(cut + 1):
         weight_left += work.bin_weights[order[place]]

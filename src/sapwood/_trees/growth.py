@@ -137,11 +137,9 @@ def _begin(rules: Rules, work: Workspace, sample: Sample) -> tuple[int, float]:
     for i in range(len(sample.rows)):
         work.rows[count] = row = sample.rows[i]
         work.row_weights[row] = weight = sample.weights[row]
-        count, total, whole = (
-            count + (weight > 0),
-            total + weight,
-            whole & (weight == np.floor(weight)),
-        )
+        count = count + (weight > 0)
+        total = total + weight
+        whole = whole & (weight == np.floor(weight))
     unit = whole and total == count
     for i in range(count if unit or rules.min_rows_leaf > 1 else 0):
         work.amounts[i] = 1.0

@@ -47,13 +47,11 @@ def measure_cuts(
     rules: Rules, work: Workspace, medians: Medians, here: Any, n_bins: int, length: int
 ) -> None:
     """For the cut after each bin of `work.order`: the loss, and the median of each side."""
-    head, link, sums, amounts, count = (
-        medians.head,
-        medians.link,
-        medians.sums,
-        work.amounts,
-        here.count,
-    )
+    head = medians.head
+    link = medians.link
+    sums = medians.sums
+    amounts = work.amounts
+    count = here.count
     for at in range(n_bins):
         head[at], medians.loss[at] = -1, 0.0
     for i in range(count):
@@ -70,11 +68,9 @@ def measure_cuts(
             occupied = i >= 0
             while i >= 0:
                 row_weight, amount = amounts[here.weights + i], amounts[at + i]
-                weight, total, cell = (
-                    weight + row_weight,
-                    total + amount,
-                    medians.place[own + i] + 1,
-                )
+                weight = weight + row_weight
+                total = total + amount
+                cell = medians.place[own + i] + 1
                 while cell <= count:
                     sums[2 * cell] += row_weight
                     sums[2 * cell + 1] += amount

@@ -60,10 +60,8 @@ class Members(Sequence[Tree]):
         tree._membership = origin, seed
         if hasattr(forest, "classes_"):  # as in scikit-learn, a member predicts a class's place
             places = [np.arange(count, dtype=np.float64) for count in forest._class_counts()]
-            tree.classes_, tree.n_classes_ = (
-                places if len(places) > 1 else places[0],
-                forest.n_classes_,
-            )
+            tree.classes_ = places if len(places) > 1 else places[0]
+            tree.n_classes_ = forest.n_classes_
         return tree
 
 

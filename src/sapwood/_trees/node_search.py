@@ -50,11 +50,9 @@ def _draw_columns(
 ) -> tuple[int, int, int]:
     """Take some turns of a shuffle, and list each column that may vary for its method."""
     undrawn, swaps, turns, tile_rows = work.undrawn, work.swaps, work.turns, work.tile_rows
-    for_tiles, for_histograms, constant_until = (
-        work.for_tiles,
-        work.for_histograms,
-        work.constant_until,
-    )
+    for_tiles = work.for_tiles
+    for_histograms = work.for_histograms
+    constant_until = work.constant_until
     start, count, n_tiled, n_others = here.start, here.count, 0, 0
     for turn in range(begin, end):
         shuffle, ahead = next_draw(shuffle, len(undrawn) - turn)

@@ -32,11 +32,11 @@ def add_values(
     If `sums` is several times as wide as a prediction, the trees take turns over its parts.
     `left_out` has for each row a bit for each tree, little end first; set bits are not added.
     """
+    if not sums.shape[1] or sums.shape[1] % trees.values.shape[1]:
+        raise ValueError("The model is malformed: its trees do not predict its outputs.")
     if not len(left_out) and (sweep := find_sweep(trees, X.shape[0], sums.shape[1])):
-        size, cost = (
-            max(min(_SWEPT_ROWS, 8 * _MOST_CELLS // X.shape[1]), _LEAST_ROWS),
-            len(trees) // _SWEEPS_IN_A_WALK + 1,
-        )
+        size = max(min(_SWEPT_ROWS, 8 * _MOST_CELLS // X.shape[1]), _LEAST_ROWS)
+        cost = len(trees) // _SWEEPS_IN_A_WALK + 1
         _for_blocks(trees, X, n_jobs, size, cost, lambda rows, block: sweep.add(block, sums[rows]))
         return
 

@@ -103,10 +103,8 @@ def _plan_comparisons(splits: Array, chosen: Integers, tests: Array) -> tuple[Ar
     thresholds[codes["start"][code_of] + places] = limits[is_new]
     # Where missing values go right, 255 is added: their code wraps around to the greatest.
     distinct, missing_right = np.cumsum(is_new) - 1, splits["rule"][chosen] & 1
-    tests["code"][chosen], tests["cut"][chosen] = (
-        code_of[distinct],
-        places[distinct] + 1 - missing_right,
-    )
+    tests["code"][chosen] = code_of[distinct]
+    tests["cut"][chosen] = places[distinct] + 1 - missing_right
     tests["shift"][chosen], tests["mask"][chosen] = 255 * missing_right, 255
     return codes, thresholds
 
@@ -133,13 +131,11 @@ def _sweep(
 ) -> None:
     """`room` is for the rows' nodes and their codes; `floats` for one column and for the sums."""
     (n_rows, n_columns), width = X.shape, sums.shape[1]
-    sweep, X, sums, room, floats = (
-        borrow(sweep),
-        borrow(X),
-        borrow(sums),
-        borrow(room),
-        borrow(floats),
-    )
+    sweep = borrow(sweep)
+    X = borrow(X)
+    sums = borrow(sums)
+    room = borrow(room)
+    floats = borrow(floats)
     for first in range(0, n_rows, _BLOCK):
         size = min(_BLOCK, n_rows - first)
         for index in range(len(sweep.codes)):
@@ -189,13 +185,11 @@ def _add_tree(sweep: Sweep, tree: int, room: Array, size: int, totals: Floats) -
         room[i] = 0
     for index in range(first, last):
         test = sweep.tests[index]
-        codes, node, shift, mask, cut = (
-            tail(room, (test.code + 1) * _BLOCK),
-            test.node,
-            test.shift,
-            test.mask,
-            test.cut,
-        )
+        codes = tail(room, (test.code + 1) * _BLOCK)
+        node = test.node
+        shift = test.shift
+        mask = test.mask
+        cut = test.cut
         left, right = test.left, uint8(test.left + 1)
         for i in range(rounded):
             child = right if uint8(uint8(codes[i] + shift) & mask) > cut else left

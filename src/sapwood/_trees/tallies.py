@@ -160,10 +160,8 @@ def _tally_outputs(
         mean, sums = work.node_values[at + output], spread(0.0)
         for i in range(0, count, LANES):
             live = lane_numbers() < count - i
-            y, w = (
-                where(live, load(amounts, own + i), mean),
-                where(live, load(amounts, weights + i), 0.0),
-            )
+            y = where(live, load(amounts, own + i), mean)
+            w = where(live, load(amounts, weights + i), 0.0)
             if rules.criterion == SQUARES:
                 losses += w * ((y - mean) * shrink) * ((y - mean) * shrink)
             elif rules.criterion == LOGS and mean > 0:

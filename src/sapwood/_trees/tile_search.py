@@ -86,11 +86,9 @@ def search_tile(
     lane = lowest_one(mask_bits(best == top))
     index = work.for_tiles[first + lane]
     if top >= 0 and take_lead(here, top, work.turns[index]):
-        node.column, node.rule, node.threshold = (
-            index,
-            pick(best_rule, lane),
-            pick(best_cut, lane),
-        )
+        node.column = index
+        node.rule = pick(best_rule, lane)
+        node.threshold = pick(best_cut, lane)
         if node.threshold == pick(high, lane):
             node.threshold = math.inf
         elif not rules.random_cuts:

@@ -58,10 +58,8 @@ class TreeView:
         self._tree, nodes = tree, _unpacked[tree]
         self.children_left, self.children_right = nodes.children_left, nodes.children_right
         self.feature, self.threshold = nodes.feature, nodes.threshold
-        self.missing_go_to_left, self.n_node_samples = (
-            nodes.missing_go_to_left,
-            nodes.n_node_samples,
-        )
+        self.missing_go_to_left = nodes.missing_go_to_left
+        self.n_node_samples = nodes.n_node_samples
         self.weighted_n_node_samples = nodes.weighted_n_node_samples
         self.impurity, self.value = nodes.impurity, nodes.value
         self._parent, self._depth = nodes.parent, nodes.depth

@@ -1,0 +1,71 @@
+"""An exact booster's scores, early stopping and monitor."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from sapwood._boosting.rounds import Rounds, relative_tolerance
+from sapwood._core.losses import LOGISTIC, SQUARED
+
+
+class ExactWatcher:
+    """Keeps the scores that scikit-learn's boosters have, and stops as they do."""
+
+    def __init__(self, model: Any, monitor: Any) -> None:
+        self._model, self._monitor, self.needs_trees = model, monitor, monitor is not None
+        # Its squared and binary losses are twice ours.
+        self._factor = 2 if model._objective().kind in (SQUARED, LOGISTIC) else 1
+        names = "train_score_", "oob_scores_", "oob_improvement_"
+        self._scores = {name: list(getattr(model, name, ())) for name in names}
+        self._rates, self._validation = list(model._rates), [np.inf] * (model.n_iter_no_change or 0)
+
+    def begin(self, rounds: Any, key: int) -> None:
+        if self._validation:
+            self._tol = relative_tolerance(self._model.tol, self._factor * rounds.mean_loss(1))
+        if self._model.subsample < 1:
+            earlier = self._scores["oob_scores_"]
+            first = self._factor * rounds.learner.bag_losses(rounds.learner.draw_bag(key))[1]
+            self._last_oob = earlier[-1] if len(earlier) == len(self._rates) > 0 else first
+
+    def should_stop(self, rounds: Any, index: int) -> bool:
+        model, scores = self._model, self._scores
+        self._rates.append(float(model.learning_rate))
+        if model.subsample < 1:
+            inside, outside = (
+                self._factor * loss for loss in rounds.learner.bag_losses(rounds.learner.bag)
+            )
+            for name, score in (
+                ("oob_scores_", outside),
+                ("oob_improvement_", self._last_oob - outside),
+            ):
+                scores[name] += [0.0] * (index - len(scores[name])) + [score]
+            self._last_oob = outside
+        else:
+            inside = self._factor * rounds.mean_loss(0)
+        scores["train_score_"].append(inside)
+        if model.verbose:
+            print(
+                f"round {index + 1} of {model.n_estimators}, train loss {inside:.5g}",
+                file=sys.stderr,
+            )
+        if self._monitor is not None:
+            self.publish()
+            if self._monitor(index, model, {"raw_predictions": rounds.raw(0).copy()}):
+                return True
+        return self._is_stale(rounds)
+
+    def _is_stale(self, rounds: Rounds) -> bool:
+        if not self._validation:
+            return False
+        loss, worst = self._factor * rounds.mean_loss(1), max(self._validation)
+        self._validation = [*self._validation[1:], loss]
+        return not loss + self._tol < worst
+
+    def publish(self) -> None:
+        self._model._rates = list(self._rates)
+        for name, scores in self._scores.items():
+            if scores:
+                setattr(self._model, name, np.array(scores))
+        if self._scores["oob_scores_"]:
+            self._model.oob_score_ = self._scores["oob_scores_"][-1]
