@@ -1,0 +1,67 @@
+"""Files of every format keep opening, with the answers that they gave when they were written.
+
+`python -m storage.test_kept_files`, run in `tests`, adds the files that today's format lacks.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from public_estimators import ALL, is_tree_based, make, target
+
+import sapwood
+from sapwood._storage.archive import FORMAT_VERSION
+
+KEPT = Path(__file__).parent / "kept"
+TODAY = KEPT / f"format-{FORMAT_VERSION}"
+
+# No random numbers, whose streams may change with NumPy.
+rows = np.arange(60)
+numbers = pd.DataFrame({"wave": np.sin(rows), "step": rows % 7 / 2})
+mixed = numbers.assign(
+    gaps=np.where(rows % 5, np.cos(rows), np.nan), colour=np.array(["red", "blå", "tan"])[rows % 3]
+)
+signal = (numbers.wave + (mixed.colour == "red") + mixed.gaps.isna()).to_numpy()
+
+
+def table_for(model):
+    return mixed if type(model) not in ALL or is_tree_based(model) else numbers
+
+
+def outputs(model):
+    names = ["feature_importances_", "coef_", "train_score_", "oob_score_"]
+    found = {name: getattr(model, name) for name in names if hasattr(model, name)}
+    predict = model.predict if getattr(model, "classes_", None) is None else model.predict_proba
+    found["answers"] = predict(table_for(model))
+    return {name: np.ravel(value).tolist() for name, value in found.items()}
+
+
+@pytest.mark.parametrize("file", sorted(KEPT.glob("*/*.sapwood")), ids=lambda file: file.stem)
+def test_a_kept_file_answers_as_it_did(file):
+    found = outputs(sapwood.load(file))
+    for name, expected in json.loads(file.with_suffix(".json").read_text()).items():
+        assert_allclose(found[name], expected, rtol=1e-10, atol=1e-12, err_msg=name)
+
+
+def test_every_estimator_has_a_kept_file():
+    assert {kind.__name__ for kind in ALL} <= {file.stem for file in TODAY.glob("*.sapwood")}
+
+
+def models_to_keep():
+    for kind in ALL:
+        model = make(kind, n_estimators=3, max_iter=3, max_depth=3, min_samples_leaf=3)
+        yield kind.__name__, model.fit(table_for(model), target(model, signal))
+    yield "compare-numbers", sapwood.compare(mixed.assign(y=signal), target="y").models["ridge"]
+    classes = sapwood.compare(mixed.assign(y=np.where(signal > 1, "high", "low")), target="y")
+    yield "compare-classes", classes.models["decision tree"]
+
+
+if __name__ == "__main__":
+    TODAY.mkdir(parents=True, exist_ok=True)
+    for name, model in models_to_keep():
+        if not (file := TODAY / f"{name}.sapwood").exists():
+            sapwood.save(model, file)
+            file.with_suffix(".json").write_text(json.dumps(outputs(model)) + "\n")
