@@ -96,11 +96,12 @@ class Booster(TreeHolder):
                     "A warm start needs a loss whose predictions mean the same as before."
                 )
             joiner.add(next(places), self._trees)
-            starts = [np.array(start, order="C") for start in starts]
+            starts[:] = [np.array(start, order="C") for start in starts]
             for rows, start in zip(sets, starts, strict=True):
                 add_values(self._trees, rows.part.select(), start, self.n_jobs)
         self._link = objective.link
         response = make_response(objective, sets, starts)
+        starts.clear()  # or the caller would hold this second copy for the whole fit
         with closing(make_learner(response)) as learner:
             rounds = Rounds(objective, response, learner, sets)
             for index in range(done, n_rounds):

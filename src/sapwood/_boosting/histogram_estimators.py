@@ -164,14 +164,15 @@ class HistogramBooster(Booster):
             raise ValueError(
                 "A warm start needs an offset if the first fit had one, and otherwise none."
             )
-        starts = []
-        for (X, kept), (_, offset) in zip((each.part for each in sets), given, strict=True):
-            start = self._start(None, X.shape[0], offset)
-            starts.append(start if kept is None else start[kept])
         rules, parts = make_rules(self, train), [rows.part for rows in sets]
         bins = bin_columns(
             parts, train.weights, self._schema.level_counts(), int(self.max_bins), threads
         )
+
+        starts = [
+            self._start(None, X.shape[0], offset)[slice(None) if kept is None else kept]
+            for (X, kept), (_, offset) in zip(parts, given, strict=True)
+        ]
 
         def tables() -> list[Any]:
             return [as_given(X, part) for (X, _), part in zip(given, parts, strict=True)]

@@ -110,19 +110,19 @@ def bin_columns(
     by_column = np.empty(sizes.sum() + WORD_PADDING, np.uint8)
     edges = np.full((n_columns, MOST_BINS + 1), np.inf)
 
-    def bin_block(block: slice) -> None:
-        table = np.empty((block.stop - block.start, n_rows))
+    def bin_block(block: slice, table: Floats, ordered: Floats, repeats: Floats) -> None:
         for index, part in enumerate(parts):
             part.copy_columns(block, table[:, bounds[index] : bounds[index + 1]])
         for index, values in enumerate(table, block.start):
-            ordered, repeats = _in_order(values[: 0 if level_counts[index] else bounds[1]], weights)
+            if not level_counts[index]:
+                _sort(values[: bounds[1]], weights, ordered, repeats)
             counts = np.zeros(max(level_counts[index], MOST_BINS) + 1 + _BATCH, np.int64)
-            is_weighted, own = weights is not None, columns[index : index + 1]
+            own = columns[index : index + 1]
             _bin_column(
                 values,
                 ordered,
                 repeats,
-                is_weighted,
+                weights is not None,
                 most_bins,
                 own,
                 edges[index],
@@ -131,16 +131,28 @@ def bin_columns(
             )
 
     threads = threads if n_rows * n_columns > _BLOCK_CELLS else 1
-    run(bin_block, column_blocks(n_rows, n_columns), threads, long=n_rows * n_columns > 10**8)
+    pieces = column_blocks(n_rows, n_columns)
+    # Allocated here, since what a helper thread allocates and frees stays with that thread.
+    rooms = list(np.empty((min(threads, len(pieces)), 2 + pieces[0].stop, n_rows)))
+
+    def bin_in_a_room(block: slice) -> None:
+        room = rooms.pop()
+        bin_block(block, room[2 : 2 + block.stop - block.start], *room[:2, : bounds[1]])
+        rooms.append(room)
+
+    run(bin_in_a_room, pieces, threads, long=n_rows * n_columns > 10**8)
+    rooms.clear()
     return _lay_out(columns, edges, by_column, n_rows, threads)
 
 
-def _in_order(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """Sorted copies. Without weights, the second is only room for them."""
+def _sort(values: Floats, weights: Floats | None, ordered: Floats, repeats: Floats) -> None:
+    """Write the values to `ordered`, and any weights beside them to `repeats`."""
     if weights is None:
-        return np.sort(values), np.empty(len(values))
-    order = np.argsort(values)
-    return values[order], weights[order]
+        ordered[:] = values
+        ordered.sort()
+    else:
+        order = np.argsort(values)
+        ordered[:], repeats[:] = values[order], weights[order]
 
 
 def _lay_out(columns: Array, edges: Floats, by_column: Array, n_rows: int, threads: int) -> Bins:
