@@ -1,14 +1,11 @@
 """Random settings on awkward tables: threads, predictors and bounds checks must all agree."""
 
 import hashlib
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from checked_process import checked_digest
 from numpy.testing import assert_array_equal
 
 import sapwood
@@ -65,21 +62,7 @@ def digest(n_jobs):
 
 
 def test_any_threads_and_any_processor_give_the_same_bits_with_every_index_in_range():
-    checked = subprocess.run(
-        [
-            sys.executable,
-            "-W",
-            "ignore",
-            "-c",
-            "from test_any_settings import digest; print(digest(3))",
-        ],
-        cwd=Path(__file__).parent,
-        env=os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic"},
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-    )
-    assert checked.stdout.strip() == digest(1) == digest(2) == digest(7)
+    assert checked_digest(__file__, 3) == digest(1) == digest(2) == digest(7)
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -2,14 +2,11 @@
 
 import dataclasses
 import hashlib
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from checked_process import checked_digest
 
 import sapwood
 from sapwood._trees import workspace
@@ -57,21 +54,7 @@ def digest(n_fits):
 
 
 def test_every_index_is_in_range_and_a_plain_processor_gives_the_same_bits():
-    checked = subprocess.run(
-        [
-            sys.executable,
-            "-W",
-            "ignore",
-            "-c",
-            "from test_memory_safety import digest; print(digest(250))",
-        ],
-        cwd=Path(__file__).parent,
-        env=os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic"},
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-    )
-    assert checked.stdout.strip() == digest(250)
+    assert checked_digest(__file__, 250) == digest(250)
 
 
 def test_tiles_find_what_histograms_find(monkeypatch):
