@@ -59,7 +59,7 @@ def run_case(case: Case, thread_counts: Sequence[int], notes: list[str]) -> Iter
                     notes.append(f"- Skipped {contender.name}: it is not installed.")
                     continue
                 try:
-                    figures = measure(contender, data_file, threads)
+                    figures = measure(contender, data_file, threads, case.objective)
                 except Exception as error:
                     notes.append(f"- Failed: {contender.name} on {case.name}: {error!r}")
                     continue

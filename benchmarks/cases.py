@@ -8,6 +8,9 @@ from typing import Any
 
 from benchmarks.data import Split
 
+Objective = Callable[[Any, Split], float]
+"""What a fitted model was meant to minimise, on the training rows. It must pickle."""
+
 _LIBRARIES = {"sapwood": "sapwood", "scikit-learn": "sklearn", "intelex": "sklearnex"}
 
 
@@ -40,6 +43,7 @@ class Case:
     table: str
     load: Callable[[], Split]
     contenders: Sequence[Contender]
+    objective: Objective | None = None
 
     @property
     def name(self) -> str:

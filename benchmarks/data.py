@@ -112,6 +112,14 @@ def nonlinear(n_rows: int, n_features: int, classes: int = 0) -> Split:
     )
 
 
+def standardised(data: Split) -> Split:
+    """With the training rows' means and deviations taken out. Sparse rows are only scaled."""
+    from sklearn.preprocessing import StandardScaler
+
+    scaler = StandardScaler(with_mean=not sparse.issparse(data.X)).fit(data.X)
+    return data._replace(X=scaler.transform(data.X), X_test=scaler.transform(data.X_test))
+
+
 def as_frames(data: Split) -> Split:
     """The same arrays as pandas frames, whose columns are contiguous."""
     import pandas as pd

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.cases import Contender
+from benchmarks.cases import Contender, Objective
 from benchmarks.data import Split, take
 
 _WARM_UP_ROWS = 300
@@ -30,20 +30,28 @@ class Figures(NamedTuple):
     memory: float  # bytes, as is the next
     size: float
     score: float  # R² or accuracy, on the held-out rows
+    objective: float  # NaN if the case has none
 
 
-def measure(contender: Contender, data_file: Path, threads: int) -> Figures:
+def measure(
+    contender: Contender, data_file: Path, threads: int, objective: Objective | None
+) -> Figures:
     """If the fit had to compile, it is measured again in a process that finds the code cached."""
 
     def attempt(may_retry: bool) -> Any:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(_measure, contender, data_file, threads, may_retry).result()
+            job = contender, data_file, threads, objective, may_retry
+            return process.submit(_measure, *job).result()
 
     return attempt(may_retry=True) or attempt(may_retry=False)
 
 
 def _measure(
-    contender: Contender, data_file: Path, threads: int, may_retry: bool
+    contender: Contender,
+    data_file: Path,
+    threads: int,
+    objective: Objective | None,
+    may_retry: bool,
 ) -> Figures | None:
     with data_file.open("rb") as file:
         data: Split = pickle.load(file)
@@ -64,7 +72,8 @@ def _measure(
         batch = _best(lambda: model.predict(data.X_test), 0.2)
         model.predict(row)
         one_row = _best(lambda: model.predict(row), 0.1)
-    return Figures(fit, batch, one_row, memory, len(pickle.dumps(model)), float(score))
+        reached = objective(model, data) if objective else math.nan
+    return Figures(fit, batch, one_row, memory, len(pickle.dumps(model)), float(score), reached)
 
 
 def _seconds(call: Callable[[], Any]) -> float:

@@ -30,18 +30,24 @@ class Result(NamedTuple):
             return []
         return [a / b for a, b in zip(costs(self.figures), costs(self.ours), strict=True)]
 
+    def saving(self) -> float:
+        """How much lower our objective is, as a share of it."""
+        return self.figures.objective / self.ours.objective - 1 if self.ours else math.nan
+
 
 def heading() -> str:
-    return _heading("Case", "Threads", "Library", *_COSTS, "Score")
+    return _heading("Case", "Threads", "Library", *_COSTS, "Score", "Objective")
 
 
 def line(result: Result) -> str:
-    *times, memory, size, score = result.figures
+    *times, memory, size, score, objective = result.figures
     cells = [_amount(time, _TIME_UNITS) for time in times]
     cells += [_amount(memory, _SIZE_UNITS), _amount(size, _SIZE_UNITS)]
     for index, ratio in enumerate(result.ratios()):
         cells[index] += f" ({_times(ratio)})"
-    return _row(result.case.name, result.threads, result.contender, *cells, f"{score:.4f}")
+    reached = f"{objective:.7g}" + (f" ({result.saving():+.0e})" if result.ours else "")
+    cells += [f"{score:.4f}", "" if math.isnan(objective) else reached]
+    return _row(result.case.name, result.threads, result.contender, *cells)
 
 
 def summary(results: Sequence[Result]) -> Iterator[str]:
@@ -51,14 +57,18 @@ def summary(results: Sequence[Result]) -> Iterator[str]:
         if result.ours:
             gain = result.ours.score - result.figures.score
             groups[result.case.job, result.threads, result.contender].append(
-                (*result.ratios(), gain)
+                (*result.ratios(), gain, result.saving())
             )
-    yield "Geometric means of the ratios, and mean gain in score. The least is in brackets.\n"
-    yield _heading("Job", "Threads", "Peer", "Tables", *_COSTS, "Score")
+    yield "Geometric means of the ratios, and mean gain in score. The least is in brackets."
+    yield "Under Objective is the least share by which the peer's is above ours.\n"
+    yield _heading("Job", "Threads", "Peer", "Tables", *_COSTS, "Score", "Objective")
     for key, rows in groups.items():
-        *costs, gains = zip(*rows, strict=True)
+        *costs, gains, savings = zip(*rows, strict=True)
         cells = [f"{_times(geometric_mean(cost))} ({_times(min(cost))})" for cost in costs]
-        yield _row(*key, len(rows), *cells, f"{fmean(gains):+.4f} ({min(gains):+.4f})")
+        cells.append(f"{fmean(gains):+.4f} ({min(gains):+.4f})")
+        yield _row(
+            *key, len(rows), *cells, "" if math.isnan(savings[0]) else f"{min(savings):+.0e}"
+        )
 
 
 def _best_of_peers(results: Sequence[Result]) -> Iterator[Result]:
@@ -69,10 +79,9 @@ def _best_of_peers(results: Sequence[Result]) -> Iterator[Result]:
             peers[result.case.name, result.threads].append(result)
     for rivals in peers.values():
         if len(rivals[0].case.contenders) > 2:
-            *costs, scores = zip(*(rival.figures for rival in rivals), strict=True)
-            yield rivals[0]._replace(
-                contender="best of them", figures=Figures(*map(min, costs), max(scores))
-            )
+            *costs, scores, objectives = zip(*(rival.figures for rival in rivals), strict=True)
+            best = Figures(*map(min, costs), max(scores), min(objectives))
+            yield rivals[0]._replace(contender="best of them", figures=best)
 
 
 def _amount(value: float, units: dict[str, float]) -> str:

@@ -8,21 +8,22 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import sklearn.ensemble
-import sklearn.linear_model
-import sklearn.tree
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from public_estimators import ALL, answers, for_each, make, standard_problem, target
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.utils import all_estimators
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
 
 import sapwood
+
+NAMESAKES = dict(all_estimators())
 
 
 def excused_checks(model):
@@ -45,10 +46,9 @@ def test_scikit_learns_check_of_column_names(kind):
     check_dataframe_column_names_consistency(kind.__name__, make(kind))
 
 
-@for_each()
+@for_each(lambda model: type(model).__name__ in NAMESAKES)
 def test_takes_the_parameters_and_defaults_of_its_namesake(kind):
-    modules = sklearn.ensemble, sklearn.linear_model, sklearn.tree
-    (namesake,) = (getattr(m, kind.__name__) for m in modules if hasattr(m, kind.__name__))
+    namesake = NAMESAKES[kind.__name__]
     ours, theirs = (inspect.signature(each).parameters for each in (kind, namesake))
     for name, parameter in theirs.items():
         assert ours[name].kind == parameter.kind, name

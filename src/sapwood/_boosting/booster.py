@@ -10,12 +10,11 @@ from scipy.sparse import issparse
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
-from sklearn.utils.validation import column_or_1d
 
 from sapwood._boosting.objectives import Objective
 from sapwood._boosting.rounds import Learner, Rounds, Rows, make_response
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
-from sapwood._core.checks import check_target, check_weights
+from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed, member_seed
 from sapwood._core.losses import Response
 from sapwood._data.bins import Part
@@ -58,11 +57,9 @@ class Booster(TreeHolder):
 
     def _read_rows(self, X: Matrix, y: Any, sample_weight: Any, *, learn: bool) -> Rows:
         """The rows with weight. Unless `learn`, their classes must be the known ones."""
-        y = check_target(self, y, X.shape[0], numeric=not isinstance(self, ClassifierMixin))
+        y = check_flat_target(self, y, X.shape[0], numeric=not isinstance(self, ClassifierMixin))
         weights = check_weights(sample_weight, len(y))
-        y, weights = self._encode_targets(
-            y if y.ndim == 1 else column_or_1d(y, warn=True), weights, learn
-        )
+        y, weights = self._encode_targets(y, weights, learn)
         check_weight_range(weights)
         rows = Rows(Part(X), y, weights)
         return rows if weights is None or weights.all() else _take(rows, np.flatnonzero(weights))

@@ -11,7 +11,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from sapwood._core.arrays import Array, Floats, Matrix
 
@@ -107,6 +107,12 @@ def check_target(estimator: Any, y: Any, n_rows: int, *, numeric: bool) -> Array
             f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(y)}]"
         )
     return np.asarray(y, np.float64) if numeric else y
+
+
+def check_flat_target(estimator: Any, y: Any, n_rows: int, *, numeric: bool) -> Array:
+    """`check_target`, for a model of one target. A single column is taken with a warning."""
+    y = check_target(estimator, y, n_rows, numeric=numeric)
+    return y if y.ndim == 1 else column_or_1d(y, warn=True)
 
 
 def _own_values(y: Any) -> Array:

@@ -182,6 +182,72 @@ def store_where(typing_context: Any, span: Any, index: Any, lanes: Any, mask: An
     return types.none(span, index, lanes, mask), emit
 
 
+def _as_floats(builder: Any, lanes: Any) -> Any:
+    wide = ir.VectorType(ir.DoubleType(), LANES)
+    return lanes if _is_float(lanes) else builder.fpext(lanes, wide)
+
+
+@intrinsic
+def load_floats(typing_context: Any, span: Any, index: Any) -> Any:
+    """`load`, from float64 or float32, as float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at, alignment = _place(context, builder, signature, args)
+        return _as_floats(builder, builder.load(at, align=alignment))
+
+    return _FLOATS(span, index), emit
+
+
+def _first_items(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """For a span, an index and a count: the address, alignment and mask that LLVM wants."""
+    address(context, builder, signature.args, args)  # only the first item is sure to be inside
+    dtype = signature.args[0].dtype
+    at = builder.gep(builder.extract_value(args[0], 0), [args[1]])
+    count = _widen(context, builder, args[2], types.int64, _INTEGERS)
+    mask = builder.icmp_signed("<", _constant(ir.IntType(64), range(LANES)), count)
+    return [builder.bitcast(at, cgutils.voidptr_t), ir.IntType(32)(dtype.bitwidth // 8), mask]
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+@intrinsic
+def load_first(typing_context: Any, span: Any, index: Any, count: Any) -> Any:
+    """`load_floats` that touches only `count` items, so needs no padding. Other lanes are zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zeros = ir.Constant(context.get_value_type(_LanesType(span.dtype)), None)
+        name = f"llvm.masked.load.v{LANES}f{span.dtype.bitwidth}.p0"
+        place = _first_items(context, builder, signature, args)
+        return _as_floats(builder, _call(builder, name, zeros.type, *place, zeros))
+
+    return _FLOATS(span, types.int64, types.int64), emit
+
+
+@intrinsic
+def store_first(typing_context: Any, span: Any, index: Any, count: Any, lanes: Any) -> Any:
+    """`store` of float64 that touches only `count` items."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = _first_items(context, builder, signature, args)
+        _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), args[3], *place)
+
+    return types.none(span, types.int64, types.int64, _FLOATS), emit
+
+
+@intrinsic
+def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c` in one instruction where there is one, so its last bit varies by processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = _operands(context, builder, signature.args, args)
+        return _call(builder, f"llvm.fmuladd.v{LANES}f64", operands[0].type, *operands)
+
+    return _FLOATS(a, b, c), emit
+
+
 @intrinsic
 def spread(typing_context: Any, number: Any) -> Any:
     """The number in every lane."""
@@ -246,10 +312,8 @@ def compress(typing_context: Any, lanes: Any, bits: Any) -> Any:
         mask = builder.bitcast(
             builder.trunc(args[1], ir.IntType(LANES)), context.get_value_type(_MASK)
         )
-        kind = ir.FunctionType(vector, [vector, mask.type, vector])
         name = f"llvm.experimental.vector.compress.v{LANES}i32"
-        function = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(function, [args[0], mask, ir.Constant(vector, ir.Undefined)])
+        return _call(builder, name, vector, args[0], mask, ir.Constant(vector, ir.Undefined))
 
     return lanes(lanes, types.int64), emit
 

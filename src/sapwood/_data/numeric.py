@@ -1,7 +1,8 @@
 """Tables of plain numbers, as linear models read them: in place, a block of rows at a time."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NoReturn
@@ -10,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
-from sapwood._core.checks import column_name
+from sapwood._core.checks import column_name, whole_or_unchanged
 from sapwood._core.compile import kernel
 from sapwood._core.threads import blocks, run
 from sapwood._data.schema import learn_features, read_features
@@ -34,6 +35,27 @@ class OutOfRange(ArithmeticError):
         self.column = column
 
 
+@contextmanager
+def fitting(estimator: Any, X: Any, *, afresh: bool = True) -> Iterator[Matrix]:
+    """Around a fit to a table of numbers, which it yields as an array or a CSR matrix.
+
+    `afresh` forgets the last fit; without it, the columns must be that fit's. An `OutOfRange`
+    becomes a message that names the column. After any failure the estimator is as it was.
+    """
+    with whole_or_unchanged(estimator):
+        if afresh:
+            for name in [name for name in vars(estimator) if name.endswith("_")]:
+                delattr(estimator, name)
+        X = (learn_numbers if afresh else read_numbers)(estimator, X)
+        if sparse.issparse(X) and not X.has_canonical_format:
+            X = X.astype(np.float64)  # a copy, as the caller's entries must stay in their order
+            X.sum_duplicates()
+        try:
+            yield X
+        except OutOfRange as error:
+            refuse_column(estimator, X, error.column)
+
+
 def learn_numbers(estimator: Any, X: Any) -> Matrix:
     """The table given to `fit`, as an array or a CSR matrix. NaN and inf are found in passing."""
     X = learn_features(estimator, X)
@@ -44,11 +66,7 @@ def learn_numbers(estimator: Any, X: Any) -> Matrix:
                 f"{type(estimator).__name__} takes only numbers. Encode it first, for example "
                 "with scikit-learn's OneHotEncoder."
             )
-    X = _readable(X)
-    if sparse.issparse(X) and not X.has_canonical_format:
-        X = X.astype(np.float64)  # a copy, as the caller's entries must stay in their order
-        X.sum_duplicates()
-    return X
+    return _readable(X)
 
 
 def read_numbers(estimator: Any, X: Any) -> Matrix:
@@ -83,6 +101,14 @@ def refuse_column(estimator: Any, X: Matrix, column: int) -> NoReturn:
         f"In X, {where} is too large or too small for {model}: weighted, its values must vary "
         "by between 1e-140 and 1e140. Rescale it."
     )
+
+
+def rows_with_weight(X: Matrix, y: Array, weights: Floats | None) -> tuple[Matrix, Array, Any]:
+    """All three, without the rows of weight zero."""
+    if weights is None or weights.all():
+        return X, y, weights
+    rows = np.flatnonzero(weights)
+    return X[rows], y[rows], weights[rows]
 
 
 @dataclass(frozen=True)

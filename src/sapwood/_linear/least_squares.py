@@ -1,19 +1,21 @@
 """`LinearRegression` and `Ridge`."""
 
+import warnings
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads
 from sapwood._data.numeric import Samples
-from sapwood._linear.base import LinearRegressor, warn_if_short
-from sapwood._linear.problem import Problem, Settings
-from sapwood._linear.routes import interruptibly, solve
+from sapwood._linear.base import SquaresRegressor
+from sapwood._linear.squares.problem import Problem, Settings
+from sapwood._linear.squares.routes import interruptibly, solve
 
 _SHARED_RULES = {
     "fit_intercept": allow.BOOLEAN,
@@ -32,7 +34,7 @@ _RIDGE_RULES = _SHARED_RULES | {
 _TIGHTEST = 1e-14
 
 
-class LinearRegression(LinearRegressor):
+class LinearRegression(SquaresRegressor):
     """Ordinary least squares.
 
     Columns may have any units and offsets. Where several answers fit equally well, it gives the
@@ -130,7 +132,7 @@ class LinearRegression(LinearRegressor):
             self.singular_[: self.rank_] = singular
 
 
-class Ridge(LinearRegressor):
+class Ridge(SquaresRegressor):
     """Least squares with a penalty: minimises ``|y - X @ coef - intercept|^2 + alpha * |coef|^2``.
 
     Parameters
@@ -250,3 +252,13 @@ def read_alphas(estimator: Any, name: str) -> Floats:
             f"least 0. Got {value!r} instead."
         )
     return alphas.astype(np.float64)
+
+
+def warn_if_short(problem: Problem) -> None:
+    if not problem.converged:
+        warnings.warn(
+            "Conjugate gradients stopped short of the tolerance: the columns are nearly dependent. "
+            "Use Ridge with a larger alpha or max_iter, or pass X as a dense array.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )

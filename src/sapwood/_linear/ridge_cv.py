@@ -16,11 +16,11 @@ from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples, learn_numbers
-from sapwood._linear.base import LinearRegressor, warn_if_short
-from sapwood._linear.least_squares import Ridge, read_alphas
-from sapwood._linear.problem import Problem, Settings
-from sapwood._linear.routes import interruptibly, pose, route_of
-from sapwood._linear.tall import Tall
+from sapwood._linear.base import SquaresRegressor
+from sapwood._linear.least_squares import Ridge, read_alphas, warn_if_short
+from sapwood._linear.squares.problem import Problem, Settings
+from sapwood._linear.squares.routes import interruptibly, pose, route_of
+from sapwood._linear.squares.tall import Tall
 
 _RULES = {
     "alphas": allow.number(0) | allow.SEQUENCE,
@@ -37,7 +37,7 @@ _MOST_MERGED_FOLDS = 50
 Folds = list[tuple[Samples, Samples]]
 
 
-class RidgeCV(LinearRegressor):
+class RidgeCV(SquaresRegressor):
     """Ridge regression with `alpha` chosen by cross-validation.
 
     By default each row is left out in turn, which takes one more pass over the data and no refits.

@@ -12,9 +12,9 @@ from sapwood._core.arrays import Flags, Floats, Integers
 from sapwood._core.threads import raise_if_stopped
 from sapwood._data.moments import Centre
 from sapwood._data.numeric import OutOfRange, Samples
-from sapwood._linear.factor import Factor
-from sapwood._linear.nonnegative import solve_nonnegative
-from sapwood._linear.triangles import triangle
+from sapwood._linear.squares.factor import Factor
+from sapwood._linear.squares.nonnegative import solve_nonnegative
+from sapwood._linear.squares.triangles import triangle
 
 # Normal equations magnify rounding by about the trace of their scaled inverse.
 REFINE_ABOVE = 1e3

@@ -5,8 +5,8 @@ from scipy import linalg
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.threads import raise_if_stopped
-from sapwood._linear.factor import Factor
-from sapwood._linear.triangles import back_solve, row_squares
+from sapwood._linear.squares.factor import Factor
+from sapwood._linear.squares.triangles import back_solve, row_squares
 
 MOST_COLUMNS = 2000
 """The most columns for which a square matrix is worth building."""

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.threads import blocks, run
-from sapwood._linear.iterative import Iterative
-from sapwood._linear.nonnegative import MOST_COLUMNS
-from sapwood._linear.problem import LEAST_SLACK, MOST_MAGNIFICATION, Problem, Recorder
-from sapwood._linear.triangles import invert, pivoted_cholesky, row_squares, triangle
+from sapwood._linear.squares.iterative import Iterative
+from sapwood._linear.squares.nonnegative import MOST_COLUMNS
+from sapwood._linear.squares.problem import LEAST_SLACK, MOST_MAGNIFICATION, Problem, Recorder
+from sapwood._linear.squares.triangles import invert, pivoted_cholesky, row_squares, triangle
 
 _TILE = 256
 _FEW_ALPHAS = 6  # an eigendecomposition costs about this many inverses

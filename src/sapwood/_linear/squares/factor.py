@@ -14,7 +14,7 @@ from scipy import linalg
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.threads import raise_if_stopped
-from sapwood._linear.triangles import back_solve, invert, row_squares, triangle
+from sapwood._linear.squares.triangles import back_solve, invert, row_squares, triangle
 
 _LARGEST_TIE = 32
 _NEGLIGIBLE = 1e-10

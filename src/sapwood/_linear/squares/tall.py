@@ -8,8 +8,8 @@ from scipy import sparse
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
-from sapwood._linear.factor import Factor
-from sapwood._linear.problem import (
+from sapwood._linear.squares.factor import Factor
+from sapwood._linear.squares.problem import (
     LEAST_SLACK,
     MOST_MAGNIFICATION,
     REFINE_ABOVE,
@@ -18,7 +18,7 @@ from sapwood._linear.problem import (
     Recorder,
     Settings,
 )
-from sapwood._linear.triangles import back_solve, invert, pivoted_cholesky, row_squares
+from sapwood._linear.squares.triangles import back_solve, invert, pivoted_cholesky, row_squares
 
 _LEAST_PIVOT = 1e-10
 _SMALL_LEVERAGE = 0.02

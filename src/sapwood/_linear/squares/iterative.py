@@ -7,8 +7,8 @@ from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.threads import raise_if_stopped, run
 from sapwood._data.moments import Centre, check_squares, find_centre
 from sapwood._data.numeric import Samples
-from sapwood._linear.problem import Problem, Settings
-from sapwood._linear.triangles import row_squares
+from sapwood._linear.squares.problem import Problem, Settings
+from sapwood._linear.squares.triangles import row_squares
 
 _ORDINARY_RANGE = 1e3
 _LEAST_BUDGET = 2000

@@ -9,10 +9,10 @@ from scipy import sparse
 from sapwood._core.arrays import Floats
 from sapwood._core.threads import one_blas_thread, run
 from sapwood._data.numeric import Samples
-from sapwood._linear.iterative import Iterative
-from sapwood._linear.problem import Problem, Settings
-from sapwood._linear.tall import Tall
-from sapwood._linear.wide import Wide
+from sapwood._linear.squares.iterative import Iterative
+from sapwood._linear.squares.problem import Problem, Settings
+from sapwood._linear.squares.tall import Tall
+from sapwood._linear.squares.wide import Wide
 
 Result = TypeVar("Result")
 

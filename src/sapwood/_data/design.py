@@ -1,0 +1,161 @@
+"""A table of numbers as the iterative learners read it: row by row, many times over."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sapwood._core.arrays import Floats, Matrix, read_only
+from sapwood._core.borrowing import borrow, tail
+from sapwood._core.compile import kernel
+from sapwood._core.lanes import LANES, load, load_first, multiply_add, store
+from sapwood._core.threads import blocks, run
+from sapwood._data.lines import Lines, extent, is_dense, read_ahead
+from sapwood._data.moments import check_squares
+from sapwood._data.numeric import OutOfRange
+
+# A mean this many deviations from zero costs a variance six of its sixteen digits.
+_FARTHEST_MEAN = 1e3
+_SMALLEST_SQUARE = 1e-280
+_TASK_CELLS = 600_000
+_MOST_TASKS = 64
+_CELLS_A_STORED_VALUE = 4
+_CELLS_A_ROW = 16
+
+
+@dataclass(frozen=True)
+class Design:
+    """Weighted rows, with the mean and the deviation of each column.
+
+    Learners centre and scale as part of their arithmetic, so an ordinary array is read in place
+    and a sparse matrix stays sparse. Only a column whose offset would drown its variation is
+    shifted, in a copy. Such a column has next to no zeros to lose.
+    """
+
+    X: Matrix
+    """Less `origin`. A C-ordered array of float64 or float32, or a CSR matrix of float64."""
+    weights: Floats
+    origin: Floats
+    mean: Floats
+    """Of `X` as it is here."""
+    deviation: Floats
+    """Exactly zero for a constant."""
+    threads: int
+
+    @classmethod
+    def of(cls, X: Matrix, weights: Floats | None, threads: int, *, shift: bool = True) -> "Design":
+        """Raises `OutOfRange` for a column that cannot be summed. Give every row some weight.
+
+        Without `shift`, as for a model with no free intercept, `origin` is zero.
+        """
+        given = X = _by_rows(X)
+        weights = read_only(np.ones(X.shape[0]) if weights is None else weights)
+        origin = np.zeros(X.shape[1])
+        for attempt in range(3):
+            mean, squares = _mean_and_mean_square(X, weights, threads)
+            variance = np.maximum(squares - mean**2, 0)
+            is_far = mean**2 > _FARTHEST_MEAN**2 * variance
+            if attempt == 2 or not is_far.any():
+                break
+            # First by one of the column's own values, so that a constant becomes exactly zero.
+            move = np.where(is_far, mean if attempt else _first_row(X), 0.0)
+            X, origin = _shifted(X, move), origin + move
+        if len(vanishing := np.flatnonzero((squares < _SMALLEST_SQUARE) & (mean != 0))):
+            raise OutOfRange(int(vanishing[0]))
+        if not shift:
+            X, origin, mean = given, np.zeros_like(origin), origin + mean
+        return cls(X, weights, origin, mean, np.sqrt(variance), threads)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.weights)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.mean)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    @cached_property
+    def rows(self) -> Lines:
+        return Lines.of(self.X)
+
+    @cached_property
+    def cells(self) -> int:
+        """What a pass over the rows costs, in cells of a dense array."""
+        return _cells(self.rows)
+
+    def total(self, work: Callable[[slice], Any], effort: float = 1) -> Any:
+        """The sum of `work(part)` over parts of the rows. `effort` is its cost, in passes."""
+        return _total(work, self.rows, self.threads, effort)
+
+
+def _by_rows(X: Matrix) -> Matrix:
+    if not isinstance(X, np.ndarray):
+        return X.astype(np.float64, copy=False)
+    fits_single = X.dtype == np.float32 or X.dtype.itemsize <= 2
+    return np.ascontiguousarray(X, np.float32 if fits_single else np.float64)
+
+
+def _first_row(X: Matrix) -> Floats:
+    return X[0] if isinstance(X, np.ndarray) else X[:1].toarray()[0]
+
+
+def _shifted(X: Matrix, move: Floats) -> Matrix:
+    if isinstance(X, np.ndarray):
+        return X - move.astype(X.dtype)  # exact in float32 too, as the two are close
+    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(move[None])
+
+
+def _cells(rows: Lines) -> int:
+    stored = len(rows.values) * (_CELLS_A_STORED_VALUE if len(rows.starts) else 1)
+    return stored + _CELLS_A_ROW * rows.n_lines
+
+
+def _total(work: Callable[[slice], Any], rows: Lines, threads: int, effort: float) -> Any:
+    # Each part returns a few lines' worth of sums, which must stay small beside the part itself.
+    most = min(_MOST_TASKS, len(rows.values) // (64 * rows.length))
+    n_parts = min(int(_cells(rows) * effort / _TASK_CELLS), most)
+    if n_parts < 2:
+        return work(slice(0, rows.n_lines))
+    n_parts = 1 << n_parts.bit_length() - 1  # shared evenly among the usual counts of threads
+    size = -(-rows.n_lines // (n_parts * LANES)) * LANES
+    return reduce(operator.iadd, run(work, blocks(rows.n_lines, size), threads))
+
+
+def _mean_and_mean_square(X: Matrix, weights: Floats, threads: int) -> tuple[Floats, Floats]:
+    rows, shares = Lines.of(X), weights / weights.sum()
+
+    def add_up(part: slice) -> Floats:
+        sums = np.zeros((2, rows.length + LANES))
+        _add_moments(rows, shares, part.start, part.stop, sums)
+        return sums
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean, squares = _total(add_up, rows, threads, 1)[:, : rows.length]
+    check_squares(squares)
+    return mean, squares
+
+
+@kernel
+def _add_moments(given: Lines, shares: Floats, begin: int, end: int, both: Floats) -> None:
+    rows, sums = borrow(given), borrow(both)
+    values, places, squares = rows.values, rows.places, tail(sums, both.shape[1])
+    for row in range(begin, end):
+        (first, last), share = extent(rows, row), shares[row]
+        read_ahead(rows, row)
+        if is_dense(rows):
+            for column in range(0, last - first, LANES):
+                cells = load_first(values, first + column, last - first - column)
+                store(sums, column, multiply_add(cells, share, load(sums, column)))
+                store(squares, column, multiply_add(cells * share, cells, load(squares, column)))
+        else:
+            for at in range(first, last):
+                sums[places[at]] += values[at] * share
+                squares[places[at]] += values[at] * share * values[at]

@@ -1,0 +1,1 @@
+"""The routes to a least-squares or ridge answer."""
