@@ -52,7 +52,7 @@ class Design:
 
         Without `shift`, as for a model with no free intercept, `origin` is zero.
         """
-        given = X = _by_rows(X)
+        given = X = by_rows(X)
         weights = read_only(np.ones(X.shape[0]) if weights is None else weights)
         origin = np.zeros(X.shape[1])
         for attempt in range(3):
@@ -96,7 +96,7 @@ class Design:
         return _total(work, self.rows, self.threads, effort)
 
 
-def _by_rows(X: Matrix) -> Matrix:
+def by_rows(X: Matrix) -> Matrix:
     if not isinstance(X, np.ndarray):
         return X.astype(np.float64, copy=False)
     fits_single = X.dtype == np.float32 or X.dtype.itemsize <= 2
