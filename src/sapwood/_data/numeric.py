@@ -36,24 +36,44 @@ class OutOfRange(ArithmeticError):
 
 
 @contextmanager
-def fitting(estimator: Any, X: Any, *, afresh: bool = True) -> Iterator[Matrix]:
+def fitting(
+    estimator: Any, X: Any, *, afresh: bool = True, in_order: bool = True
+) -> Iterator[Matrix]:
     """Around a fit to a table of numbers, which it yields as an array or a CSR matrix.
 
     `afresh` forgets the last fit; without it, the columns must be that fit's. An `OutOfRange`
     becomes a message that names the column. After any failure the estimator is as it was.
+    No sparse cell is stored twice. Without `in_order`, a row's cells may be unsorted, as a text
+    vectoriser leaves them; SciPy must then not be given the chance to sort the caller's arrays.
     """
     with whole_or_unchanged(estimator):
         if afresh:
             for name in [name for name in vars(estimator) if name.endswith("_")]:
                 delattr(estimator, name)
         X = (learn_numbers if afresh else read_numbers)(estimator, X)
-        if sparse.issparse(X) and not X.has_canonical_format:
+        is_untidy = sparse.issparse(X) and not X.has_canonical_format
+        if is_untidy and (in_order or X.dtype != np.float64 or _repeats_a_cell(X)):
             X = X.astype(np.float64)  # a copy, as the caller's entries must stay in their order
             X.sum_duplicates()
         try:
             yield X
         except OutOfRange as error:
             refuse_column(estimator, X, error.column)
+
+
+def _repeats_a_cell(X: Matrix) -> bool:
+    return _find_repeat(read_only(X.indices), read_only(X.indptr), np.zeros(X.shape[1], np.int64))
+
+
+@kernel
+def _find_repeat(places: Integers, starts: Integers, last_end: Integers) -> bool:
+    for row in range(len(starts) - 1):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            column = np.uint64(places[at])
+            if last_end[column] == starts[row + 1]:
+                return True
+            last_end[column] = starts[row + 1]
+    return False
 
 
 def learn_numbers(estimator: Any, X: Any) -> Matrix:
