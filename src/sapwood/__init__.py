@@ -27,7 +27,14 @@ _NAMES = {
         "RandomForestClassifier",
         "RandomForestRegressor",
     ],
-    "linear_model": ["LinearRegression", "Ridge", "RidgeCV"],
+    "linear_model": [
+        "GradientDescentRegressor",
+        "LinearRegression",
+        "Ridge",
+        "RidgeCV",
+        "SGDClassifier",
+        "SGDRegressor",
+    ],
     "tree": [
         "DecisionTreeClassifier",
         "DecisionTreeRegressor",

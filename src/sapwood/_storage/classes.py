@@ -16,6 +16,7 @@ _CLASSES = {
     ],
     "_data.encoders": ["Encoder"],
     "_data.schema": ["Column", "Schema"],
+    "_linear.descent.scaling": ["Scaling"],
     "_storage.state": ["LeftOut"],
     "_table.columns": ["TableColumn"],
     "_trees.bootstrap": ["Bootstrap"],
@@ -32,7 +33,14 @@ _CLASSES = {
         "RandomForestRegressor",
     ],
     "_trees.packed": ["PackedTrees"],
-    "linear_model": ["LinearRegression", "Ridge", "RidgeCV"],
+    "linear_model": [
+        "GradientDescentRegressor",
+        "LinearRegression",
+        "Ridge",
+        "RidgeCV",
+        "SGDClassifier",
+        "SGDRegressor",
+    ],
 }
 _HOMES = {name: module for module, names in _CLASSES.items() for name in names}
 

@@ -1,0 +1,1 @@
+"""Gradient descent: stochastic, and as the textbook has it."""
