@@ -162,6 +162,21 @@ def tail(typing_context: Any, span: Any, index: Any) -> Any:
     return span(span, types.intp), emit
 
 
+@intrinsic(prefer_literal=True)
+def on_stack(typing_context: Any, kind: Any, size: Any) -> Any:
+    """A small span of a constant size, not cleared, which lasts until the function returns."""
+    span_type = SpanType(kind.instance_type)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        span, item = context.make_helper(builder, span_type), context.get_data_type(span_type.dtype)
+        with builder.goto_entry_block():
+            data = builder.alloca(item, size.literal_value)
+        span.data, span.size = data, context.get_constant(types.intp, size.literal_value)
+        return span._getvalue()
+
+    return span_type(kind, size), emit
+
+
 @intrinsic
 def read_word(typing_context: Any, span: Any, index: Any) -> Any:
     """The four bytes from `span[index]` on, at any alignment, as a little-endian number."""

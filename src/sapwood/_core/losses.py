@@ -13,13 +13,16 @@ from sapwood._core.lanes import (
     load,
     load_pairs,
     maximum,
+    minimum,
     spread,
     store,
     store_pairs,
     where,
 )
 
-SQUARED, ABSOLUTE, QUANTILE, HUBER, TWEEDIE, LOGISTIC, EXPONENTIAL, SOFTMAX, GIVEN = range(9)
+SQUARED, ABSOLUTE, QUANTILE, HUBER, TWEEDIE, LOGISTIC, EXPONENTIAL, SOFTMAX, HINGE, GIVEN = range(
+    10
+)
 # Losses whose hessian is, or counts as, 1.
 UNIT_HESSIANS = SQUARED, ABSOLUTE, QUANTILE, HUBER
 
@@ -30,9 +33,9 @@ class Response(NamedTuple):
     kind: int
     """With `GIVEN`, the caller puts unweighted derivatives in `pairs`."""
     parameter: Floats
-    """One number: the quantile, Huber's delta or Tweedie's power."""
+    """One number: the quantile, Huber's delta, Tweedie's power, or where `HINGE` turns straight."""
     y: Floats
-    """For classes, their numbers."""
+    """For classes, their numbers. For `HINGE`, the raw prediction to reach: commonly -1 or 1."""
     weights: Floats
     """Empty if all are 1."""
     raw: Floats
@@ -94,6 +97,10 @@ def _derivatives(kind: int, parameter: float, y: Lanes, raw: Lanes) -> tuple[Lan
     if kind == EXPONENTIAL:
         size = exp((1.0 - 2.0 * y) * raw)
         return (1.0 - 2.0 * y) * size, size
+    if kind == HINGE:
+        sign, shortfall = _shortfall(y, raw)
+        is_curved = (shortfall > 0.0) & (shortfall < parameter)
+        return (0.0 - sign) * minimum(shortfall, parameter), where(is_curved, 1.0, 0.0)
     gradient = raw - y
     if kind in (ABSOLUTE, QUANTILE):
         # Zero at the kink. Were tied rows to take one side's slope, all slopes could be equal.
@@ -102,6 +109,13 @@ def _derivatives(kind: int, parameter: float, y: Lanes, raw: Lanes) -> tuple[Lan
     elif kind == HUBER:
         gradient = clip(gradient, -parameter, parameter)
     return gradient, spread(1.0)
+
+
+@inline
+def _shortfall(y: Lanes, raw: Lanes) -> tuple[Lanes, Lanes]:
+    """`HINGE` is Huber's loss of this. With an infinite delta, it is half the squared hinge."""
+    sign = where(y > 0.0, 1.0, -1.0)
+    return sign, maximum(sign * (y - raw), 0.0)
 
 
 @inline
@@ -131,7 +145,7 @@ def sum_losses(response: Response, weights: Floats, begin: int, end: int) -> flo
 
 @inline
 def _loss(kind: int, parameter: float, y: Lanes, raw: Lanes) -> Lanes:
-    error = magnitude(raw - y)
+    error = _shortfall(y, raw)[1] if kind == HINGE else magnitude(raw - y)
     if kind == LOGISTIC:
         return maximum((1.0 - 2.0 * y) * raw, 0.0) + log(1.0 + exp(0.0 - magnitude(raw)))
     if kind == TWEEDIE:
@@ -142,6 +156,6 @@ def _loss(kind: int, parameter: float, y: Lanes, raw: Lanes) -> Lanes:
         return exp((1.0 - 2.0 * y) * raw)
     if kind == QUANTILE:
         return error * where(y >= raw, parameter, 1 - parameter)
-    if kind == HUBER:
+    if kind in (HUBER, HINGE):
         return where(error <= parameter, error * error * 0.5, (error - parameter / 2) * parameter)
     return error if kind == ABSOLUTE else error * error * 0.5

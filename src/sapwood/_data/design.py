@@ -20,6 +20,8 @@ from sapwood._data.numeric import OutOfRange
 
 # A mean this many deviations from zero costs a variance six of its sixteen digits.
 _FARTHEST_MEAN = 1e3
+# Sparse columns are seldom centred later. Beyond this, nine tenths of one are stored anyway.
+_FARTHEST_SPARSE_MEAN = 3
 _SMALLEST_SQUARE = 1e-280
 _TASK_CELLS = 600_000
 _MOST_TASKS = 64
@@ -55,10 +57,11 @@ class Design:
         given = X = by_rows(X)
         weights = read_only(np.ones(X.shape[0]) if weights is None else weights)
         origin = np.zeros(X.shape[1])
+        farthest = _FARTHEST_MEAN if isinstance(X, np.ndarray) else _FARTHEST_SPARSE_MEAN
         for attempt in range(3):
             mean, squares = _mean_and_mean_square(X, weights, threads)
             variance = np.maximum(squares - mean**2, 0)
-            is_far = mean**2 > _FARTHEST_MEAN**2 * variance
+            is_far = mean**2 > farthest**2 * variance
             if attempt == 2 or not is_far.any():
                 break
             # First by one of the column's own values, so that a constant becomes exactly zero.
@@ -87,13 +90,25 @@ class Design:
         return Lines.of(self.X)
 
     @cached_property
+    def columns(self) -> Matrix:
+        """For a sparse design: its transpose as a CSR matrix, with a last row of ones."""
+        X, ones = self.X.tocsc(), np.ones(self.n_rows)
+        places = np.concatenate([X.indices, np.arange(self.n_rows, dtype=X.indices.dtype)])
+        starts = np.append(X.indptr, X.indptr.dtype.type(len(places)))
+        shape = self.n_features + 1, self.n_rows
+        return sparse.csr_array((np.concatenate([X.data, ones]), places, starts), shape)
+
+    @cached_property
     def cells(self) -> int:
         """What a pass over the rows costs, in cells of a dense array."""
         return _cells(self.rows)
 
-    def total(self, work: Callable[[slice], Any], effort: float = 1) -> Any:
-        """The sum of `work(part)` over parts of the rows. `effort` is its cost, in passes."""
-        return _total(work, self.rows, self.threads, effort)
+    def total(self, work: Callable[[slice], Any], effort: float = 1, count: int = 0) -> Any:
+        """The sum of `work(part)` over parts of the rows, or of a list of `count` of them.
+
+        `effort` is what it costs for a row, as a multiple of reading the row.
+        """
+        return _total(work, self.rows, self.threads, effort, count or self.n_rows)
 
 
 def by_rows(X: Matrix) -> Matrix:
@@ -118,15 +133,22 @@ def _cells(rows: Lines) -> int:
     return stored + _CELLS_A_ROW * rows.n_lines
 
 
-def _total(work: Callable[[slice], Any], rows: Lines, threads: int, effort: float) -> Any:
+def _total(
+    work: Callable[[slice], Any], rows: Lines, threads: int, effort: float, count: int
+) -> Any:
     # Each part returns a few lines' worth of sums, which must stay small beside the part itself.
-    most = min(_MOST_TASKS, len(rows.values) // (64 * rows.length))
-    n_parts = min(int(_cells(rows) * effort / _TASK_CELLS), most)
-    if n_parts < 2:
-        return work(slice(0, rows.n_lines))
-    n_parts = 1 << n_parts.bit_length() - 1  # shared evenly among the usual counts of threads
-    size = -(-rows.n_lines // (n_parts * LANES)) * LANES
-    return reduce(operator.iadd, run(work, blocks(rows.n_lines, size), threads))
+    wanted = min(_cells(rows) * effort / _TASK_CELLS, len(rows.values) / (16 * rows.length))
+    return total_in_parts(work, count, wanted * count / rows.n_lines, threads)
+
+
+def total_in_parts(work: Callable[[slice], Any], count: int, most: float, threads: int) -> Any:
+    """The sum of `work(part)` over up to `most` parts of `range(count)`, whatever the threads."""
+    if most < 2:
+        return work(slice(0, count))
+    # A power of two is shared evenly among the usual counts of threads.
+    n_parts = 1 << int(min(most, _MOST_TASKS)).bit_length() - 1
+    size = -(-count // (n_parts * LANES)) * LANES
+    return reduce(operator.iadd, run(work, blocks(count, size), threads))
 
 
 def _mean_and_mean_square(X: Matrix, weights: Floats, threads: int) -> tuple[Floats, Floats]:
@@ -138,7 +160,7 @@ def _mean_and_mean_square(X: Matrix, weights: Floats, threads: int) -> tuple[Flo
         return sums
 
     with np.errstate(over="ignore", invalid="ignore"):
-        mean, squares = _total(add_up, rows, threads, 1)[:, : rows.length]
+        mean, squares = _total(add_up, rows, threads, 1, rows.n_lines)[:, : rows.length]
     check_squares(squares)
     return mean, squares
 
