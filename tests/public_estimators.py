@@ -25,6 +25,16 @@ def is_tree_based(model):
     return get_tags(model).input_tags.allow_nan
 
 
+def steps_by_rows(model):
+    """Then a weight equals copies of its row only on average."""
+    return type(model).__name__.startswith("SGD")
+
+
+def copes_with_any_units(model):
+    """Textbook gradient descent promises to scale nothing, so its rate must suit the units."""
+    return not isinstance(model, sapwood.GradientDescentRegressor)
+
+
 def for_each(*conditions):
     """Run a test for each class whose default instance meets the conditions."""
     kinds = [kind for kind in ALL if all(condition(kind()) for condition in conditions)]
@@ -40,7 +50,8 @@ def target(model, signal):
 
 def answers(model, X):
     """The finest output that a model has."""
-    return getattr(model, "predict_proba", model.predict)(X)
+    names = "predict_proba", "decision_function", "predict"
+    return next(getattr(model, name) for name in names if hasattr(model, name))(X)
 
 
 def standard_problem(n=500, seed=0):

@@ -10,7 +10,16 @@ import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from public_estimators import ALL, answers, for_each, make, standard_problem, target
+from public_estimators import (
+    ALL,
+    answers,
+    copes_with_any_units,
+    for_each,
+    make,
+    standard_problem,
+    steps_by_rows,
+    target,
+)
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -27,9 +36,14 @@ NAMESAKES = dict(all_estimators())
 
 
 def excused_checks(model):
-    if not getattr(model, "bootstrap", False):
+    if not copes_with_any_units(model):
+        checks = "check_fit_idempotent", "check_fit_check_is_fitted", "check_n_features_in"
+        return dict.fromkeys(
+            checks, "the default rate diverges on their columns, which are near 100"
+        )
+    if not (getattr(model, "bootstrap", False) or steps_by_rows(model)):
         return {}
-    reason = "in a bootstrap, weights equal copies only on average"
+    reason = "where rows are sampled, weights equal copies only on average"
     return {
         f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
     }

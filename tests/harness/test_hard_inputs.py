@@ -10,11 +10,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from public_estimators import (
     answers,
+    copes_with_any_units,
     fit_with_threads,
     for_each,
     is_tree_based,
     make,
     standard_problem,
+    steps_by_rows,
     target,
 )
 from sklearn.base import is_classifier, is_regressor
@@ -32,7 +34,7 @@ def test_timestamps_a_second_apart(kind, dtype):
     assert make(kind).fit(X, seconds >= 30).score(X, seconds >= 30) == 1
 
 
-@for_each(is_regressor)
+@for_each(is_regressor, copes_with_any_units)
 @pytest.mark.parametrize(("scale", "origin"), [(1, 1e9), (1e-9, 0), (1e-100, 0), (1e100, 0)])
 def test_the_targets_units_do_not_matter(kind, scale, origin):
     X, s = standard_problem()
@@ -129,7 +131,7 @@ def test_gaps_in_the_target_or_the_weights_are_refused(kind):
         make(kind).fit(X, y, sample_weight=gaps)
 
 
-@for_each()
+@for_each(lambda model: not steps_by_rows(model))
 def test_weights_equal_copies(kind):
     (X, s), new = standard_problem(), standard_problem(seed=1)[0]
     rng = np.random.default_rng(2)
@@ -165,8 +167,9 @@ def test_the_callers_arrays_are_left_alone(kind, order, writeable):
     given = [np.array(array, order=order) for array in originals]
     for array in given:
         array.flags.writeable = writeable
-    result = answers(make(kind).fit(*given), given[0])
-    assert_allclose(result, answers(make(kind).fit(*originals), X), rtol=1e-12, atol=1e-14)
+    result = answers(make(kind).fit(*given[:2], sample_weight=given[2]), given[0])
+    expected = answers(make(kind).fit(*originals[:2], sample_weight=originals[2]), X)
+    assert_allclose(result, expected, rtol=1e-12, atol=1e-14)
     for array, original in zip(given, originals, strict=True):
         assert_array_equal(array, original)
         assert array.flags.writeable == writeable

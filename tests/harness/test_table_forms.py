@@ -8,7 +8,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from public_estimators import answers, for_each, is_tree_based, make, standard_problem, target
+from public_estimators import (
+    answers,
+    copes_with_any_units,
+    for_each,
+    is_tree_based,
+    make,
+    standard_problem,
+    target,
+)
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
@@ -51,7 +59,7 @@ def test_a_stray_word_among_numbers_or_dates_is_refused(kind):
         fitted(kind, np.where(X[7, 0] == X, "?", X.astype(str)))
 
 
-@for_each()
+@for_each(copes_with_any_units)
 def test_periods_and_times_of_day_are_measures(kind):
     days = pd.DataFrame({"t": pd.to_datetime(STEPS, unit="D")})
     periods = days.assign(t=days.t.dt.to_period("D"))
@@ -61,7 +69,7 @@ def test_periods_and_times_of_day_are_measures(kind):
     assert_read_alike(kind, seconds, pd.DataFrame(times), pl.DataFrame(times))
 
 
-@for_each()
+@for_each(copes_with_any_units)
 @pytest.mark.parametrize("code", ["M8", "m8"])
 def test_arrays_of_dates_and_durations_are_seconds(kind, code):
     days = STEPS[:, None].astype(f"{code}[D]")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from public_estimators import ALL, is_tree_based, make, target
+from public_estimators import ALL, answers, is_tree_based, make, target
 
 import sapwood
 from sapwood._storage.archive import FORMAT_VERSION
@@ -34,8 +34,9 @@ def table_for(model):
 def outputs(model):
     names = ["feature_importances_", "coef_", "train_score_", "oob_score_"]
     found = {name: getattr(model, name) for name in names if hasattr(model, name)}
-    predict = model.predict if getattr(model, "classes_", None) is None else model.predict_proba
-    found["answers"] = predict(table_for(model))
+    is_classifier = getattr(model, "classes_", None) is not None
+    table = table_for(model)
+    found["answers"] = answers(model, table) if is_classifier else model.predict(table)
     return {name: np.ravel(value).tolist() for name, value in found.items()}
 
 
