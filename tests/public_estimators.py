@@ -27,7 +27,7 @@ def is_tree_based(model):
 
 def steps_by_rows(model):
     """Then a weight equals copies of its row only on average."""
-    return type(model).__name__.startswith("SGD")
+    return type(model).__name__.startswith(("SGD", "MLP"))
 
 
 def copes_with_any_units(model):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sapwood._storage.archive import save as save
     from sapwood.ensemble import *  # noqa: F403
     from sapwood.linear_model import *  # noqa: F403
+    from sapwood.neural_network import *  # noqa: F403
     from sapwood.tree import *  # noqa: F403
 
 # Importing scikit-learn and Numba takes over a second, so each name loads on first use.
@@ -35,6 +36,7 @@ _NAMES = {
         "SGDClassifier",
         "SGDRegressor",
     ],
+    "neural_network": ["MLPClassifier", "MLPRegressor"],
     "tree": [
         "DecisionTreeClassifier",
         "DecisionTreeRegressor",
@@ -43,7 +45,7 @@ _NAMES = {
     ],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_MODULES = ("ensemble", "linear_model", "metrics", "tree")
+_MODULES = ("ensemble", "linear_model", "metrics", "neural_network", "tree")
 
 __all__ = sorted(_HOMES)
 

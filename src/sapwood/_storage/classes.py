@@ -41,6 +41,7 @@ _CLASSES = {
         "SGDClassifier",
         "SGDRegressor",
     ],
+    "neural_network": ["MLPClassifier", "MLPRegressor"],
 }
 _HOMES = {name: module for module, names in _CLASSES.items() for name in names}
 

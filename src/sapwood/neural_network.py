@@ -1,0 +1,5 @@
+"""Multi-layer perceptrons."""
+
+from sapwood._neural.estimators import MLPClassifier, MLPRegressor
+
+__all__ = ["MLPClassifier", "MLPRegressor"]
