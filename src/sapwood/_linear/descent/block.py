@@ -46,7 +46,7 @@ def take_steps(
     t: int,
     ahead: int,
 ) -> None:
-    """From step `t`, on the rows at `places` in the order. Fetches rows `ahead`, unless that is 0."""
+    """From step `t`, on the rows at `places` in the order. Fetches rows `ahead`, if not 0."""
     (begin, end), order, pace, lag = places, scratch.order, scratch.pace, scratch.lag
     coef, label = tail(learners.coef, learner * len(pace)), learners.label[learner]
     length, dense, averages = end - begin, is_dense(table.rows), t >= plan.average_from

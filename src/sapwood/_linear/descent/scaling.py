@@ -1,6 +1,8 @@
 """What stochastic descent knows of the rows: enough to size its steps, and no part of the model."""
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -57,11 +59,7 @@ class Scaling:
         share = len(weights) / (len(weights) + self.n_measured)
         is_open = self.n_measured < _ENOUGH_ROWS
         if self.n_measured:
-            known = self.moments
-            if len(columns) != len(self.columns):
-                known = np.zeros_like(moments)
-                known[:, np.searchsorted(columns, self.columns)] = self.moments
-            _pool(known, moments, share, is_open)
+            _pool(self.columns, self.moments, columns, moments, share, is_open)
         n_rows, total, norm = self.weights
         added_norm = weights.max() * np.sqrt(np.square(weights / weights.max()).sum())
         return Scaling(
@@ -85,14 +83,27 @@ def _middle(values: Floats) -> Any:
 
 
 @kernel
-def _pool(known: Floats, batch: Floats, share: float, is_open: bool) -> None:
-    """Overwrites `batch`, which is that `share` of all the rows."""
-    for j in range(known.shape[1]):
-        gap = batch[0, j] - known[0, j]
-        batch[1, j] += (1 - share) * gap * gap
-        counts = is_open or share * (batch[1, j] - known[1, j]) > (_MISFIT - 1) * known[1, j]
-        for k in range(3):
-            batch[k, j] = known[k, j] + (share * (batch[k, j] - known[k, j]) if counts else 0.0)
+def _pool(
+    known_columns: Integers,
+    known: Floats,
+    columns: Integers,
+    batch: Floats,
+    share: float,
+    is_open: bool,
+) -> None:
+    """Overwrites `batch`, which is that `share` of all the rows. Both sets of columns ascend."""
+    k = 0
+    for j in range(len(columns)):
+        mean = variance = filled = 0.0
+        if k < len(known_columns) and known_columns[k] == columns[j]:
+            mean, variance, filled = known[0, k], known[1, k], known[2, k]
+            k += 1
+        gap = batch[0, j] - mean
+        growth = share * (batch[1, j] + (1 - share) * gap * gap - variance)
+        if is_open or growth > (_MISFIT - 1) * variance:
+            mean, variance = mean + share * gap, variance + growth
+            filled += share * (batch[2, j] - filled)
+        batch[0, j], batch[1, j], batch[2, j] = mean, variance, filled
 
 
 def measure(rows: Lines, weights: Floats, threads: int) -> Floats:
@@ -109,22 +120,27 @@ def measure(rows: Lines, weights: Floats, threads: int) -> Floats:
         return _add_moments(rows, weights, origin, part.start, part.stop, sums), sums
 
     n_parts = min(len(rows.values) // max(_TASK_CELLS, 64 * rows.length), _MOST_TASKS)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if n_parts < 2:
-            total, sums = add_up(slice(0, rows.n_lines))
-        else:
-            parts = run(add_up, blocks(rows.n_lines, -(-rows.n_lines // n_parts)), threads)
-            total, sums = map(sum, zip(*parts, strict=True))
-        moments = sums[:, : rows.length] / total
-        offset, squares, filled = moments
-        first = origin[: rows.length]
-        zeros = (1 - filled) * first
-        offset -= zeros
-        squares += zeros * first
-        check_squares(squares + first * first)
-    np.maximum(squares - offset * offset, 0, out=squares)
-    offset += first
+    if n_parts < 2:
+        total, sums = add_up(slice(0, rows.n_lines))
+    else:
+        parts = run(add_up, blocks(rows.n_lines, -(-rows.n_lines // n_parts)), threads)
+        with np.errstate(over="ignore", invalid="ignore"):
+            total, sums = (reduce(operator.add, each) for each in zip(*parts, strict=True))
+    moments = np.empty((3, rows.length))
+    _to_moments(sums, total, origin, moments)
+    check_squares(sums[1])
     return moments
+
+
+@kernel
+def _to_moments(sums: Floats, total: float, origin: Floats, moments: Floats) -> None:
+    """Adds the zeros in. Leaves each column's size, as a square, in `sums[1]`."""
+    for j in range(moments.shape[1]):
+        filled, first = sums[2, j] / total, origin[j]
+        offset = sums[0, j] / total - (1 - filled) * first
+        square = sums[1, j] / total + (1 - filled) * first * first
+        moments[0, j], moments[1, j] = first + offset, max(square - offset * offset, 0.0)
+        moments[2, j], sums[1, j] = filled, square + first * first
 
 
 @kernel

@@ -109,7 +109,7 @@ def descend(
     plan = _plan(settings, table, start, scaling, row_size, seed, batch.labels[0] == NO_CLASS)
     plan = plan._replace(smooths=is_whole and not settings.average and not plan.l1)
     max_epochs = int(settings.max_iter) if is_whole else 1
-    columns = slice(None) if len(scaling.columns) == batch.X.shape[1] else scaling.columns
+    columns = scaling.columns
     n_learners, n_columns = len(batch.labels), len(origin)
     latest = _copy(start.latest)
     mean = _copy(start.mean or start.latest) if settings.average else None
@@ -120,18 +120,21 @@ def descend(
         if mean:
             pairs.append((mean, learners.mean_coef, learners.mean_level))
         for position, coef, level in pairs:
-            coef[:, :n_columns] = position.coef[part, columns]
+            coef[:, :n_columns] = position.coef[part].take(columns, axis=1)
             level[:] = position.intercept[part] + (coef[:, :n_columns] * origin).sum(axis=1)
             level[np.isnan(level)] = scaling.target[0]
         _run(table, plan, learners, max_epochs, bool(settings.verbose))
         if plan.smooths:
             pairs = [(latest, learners.mean_coef, learners.mean_level)]
         for position, coef, level in pairs:
-            position.coef[part, columns] = coef[:, :n_columns]
+            for whole, used in zip(position.coef[part], coef, strict=True):
+                whole[columns] = used[:n_columns]
             position.intercept[part] = level - (coef[:, :n_columns] * origin).sum(axis=1)
         return learners
 
-    cells = (len(table.rows.values) + _CELLS_A_ROW * len(table.y)) * n_learners * max_epochs
+    forced_blocks = min(1, 2 * plan.l2 * plan.schedule.plain)  # by a strong penalty, for each step
+    cells = len(table.rows.values) + (_CELLS_A_ROW + forced_blocks * n_columns) * len(table.y)
+    cells *= n_learners * max_epochs
     parts = blocks(n_learners, -(-n_learners // (threads if cells > _THREADED_CELLS else 1)))
     teams = run(learn, parts, threads, long=cells > _LONG_CELLS)
 
@@ -163,7 +166,7 @@ def _run(table: Table, plan: Plan, learners: Learners, max_epochs: int, verbose:
         raise_if_stopped()
         if DIVERGED in learners.status:
             raise ValueError(
-                f"The descent diverged: its numbers overflowed in epoch {learners.epochs.max():.0f}."
+                f"The descent diverged: it overflowed in epoch {learners.epochs.max():.0f}."
                 " Rescale X, y and the weights, or start from smaller coefficients."
             )
         for learner in waiting:
@@ -238,7 +241,7 @@ def _used_columns(rows: Lines, start: Progress) -> tuple[Lines, Integers]:
     is_narrow = _CELLS_A_COLUMN * rows.length < len(rows.values)
     if not len(rows.starts) or is_narrow or len(start.scaling.columns) == rows.length:
         return rows, np.arange(rows.length)
-    is_used = start.latest.coef.any(axis=0)
+    is_used = np.logical_or.reduce(start.latest.coef != 0)
     is_used[rows.places] = is_used[start.scaling.columns] = is_used[0] = True
     columns = np.flatnonzero(is_used)
     if len(columns) == rows.length:
