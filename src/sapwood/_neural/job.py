@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._data.lines import Lines
-from sapwood._neural.products import COLUMN_STEP, round_up
+from sapwood._neural.products import stride_for
 
 STRIP = 16
 """So many rows of a layer's weights get their gradient and their step together, while in cache."""
@@ -99,21 +99,15 @@ class Job(NamedTuple):
 def lay_out(sizes: Sequence[int], chunk: int, *, is_dense: bool) -> Array:
     """A record for each layer, and one more whose offsets are the lengths of the arrays."""
     records, weights, transposed, squares = [], 0, 0, 0
-    inputs, units = 0, chunk * _stride(sizes[0]) * is_dense
+    inputs, units = 0, chunk * stride_for(sizes[0]) * is_dense
     for index, (fan_in, fan_out) in enumerate(pairwise([*sizes, 0])):
-        in_stride, stride, n_strips = _stride(fan_in), _stride(fan_out), -(-fan_in // STRIP)
+        in_stride, stride, n_strips = stride_for(fan_in), stride_for(fan_out), -(-fan_in // STRIP)
         offsets = weights, transposed, inputs, units, units + chunk * stride, squares
         records.append((fan_in, fan_out, in_stride, stride, n_strips, *offsets))
         weights, squares = weights + (fan_in + 1) * stride, squares + n_strips
         transposed += fan_out * in_stride if index else 0
         inputs, units = units, units + 2 * chunk * stride
     return np.array(records, _LAYER)
-
-
-def _stride(width: int) -> int:
-    """Rows a large power of two apart would compete for the same few places in the cache."""
-    padded = round_up(width, COLUMN_STEP)
-    return padded + COLUMN_STEP if width and padded % 256 == 0 else padded
 
 
 def matrices(layers: Array, flat: Array) -> list[Array]:

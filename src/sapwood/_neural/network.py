@@ -30,11 +30,12 @@ from sapwood._data.folds import hold_out
 from sapwood._data.numeric import fitting, read_numbers, refuse_column, rows_with_weight
 from sapwood._neural.job import SOLVERS, Rules
 from sapwood._neural.prediction import NotFinite, output_sums
-from sapwood._neural.scaling import Scaling, measure_columns, measure_targets, standardise
+from sapwood._neural.rows import standardise
+from sapwood._neural.scaling import Scaling, measure_columns, measure_targets
 from sapwood._neural.solvers import Descent, divergence, run_lbfgs
 from sapwood._neural.trainer import Trainer, assign
 from sapwood._neural.units import FUNCTIONS
-from sapwood._neural.weights import checked, draw, output_units, to_standard_units, to_users_units
+from sapwood._neural.weights import Units, checked, draw
 
 _AUTO_BATCH = 200
 _SIZE = integer(1)
@@ -161,89 +162,77 @@ class Network(BaseEstimator):
         self._stream: dict[str, Any] = {}
 
     def _train(self, X: Matrix, targets: Targets, weights: Floats, *, is_partial: bool) -> None:
-        threads, n_rows = count_threads(self.n_jobs), len(weights)
-        hidden = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        threads, hidden = count_threads(self.n_jobs), np.atleast_1d(self.hidden_layer_sizes)
         sizes = [X.shape[1], *map(int, hidden), targets.n_outputs]
         if isinstance(self.random_state, Integral):
             self._seed = draw_seed(self.random_state)
         # What `partial_fit` carries from call to call. `fit` starts its solver anew.
         stream = dict(self._stream) if is_partial else {}
-        layers, inputs, outputs = self._start(X, targets, weights / weights.mean(), sizes, stream)
-        values, units = targets.values, output_units(outputs, targets.function)
-        if outputs is not None:
-            values = (values - outputs.origin) * outputs.inverse
+        earlier = self._earlier_units(sizes, targets.function)
+        units = self._measure(X, targets, weights / weights.mean(), earlier)
+        if earlier and earlier.has_constant_targets and not units.has_constant_targets:
+            earlier, stream = None, {}  # they taught nothing, while the penalty wore weights away
+
+        split = train, _ = self._split(targets)
         # Against the mean of all calls, or a stream of single rows would lose its weights.
-        total, count = (
-            stream.get("weight", 0) + float(weights.sum()),
-            stream.get("rows", 0) + n_rows,
-        )
-        split = self._split(targets)
-        rules = self._make_rules(targets.function, weights[split[0]])
-        rows = standardise(X, inputs, np.float64 if self.solver == "lbfgs" else np.float32, threads)
-        shares = weights / (total / count if is_partial else weights[split[0]].mean())
-        with Trainer(sizes, rules, rows, values, shares, split, threads) as trainer:
-            assign(trainer.weights, layers)
-            del layers
+        total = stream.get("weight", 0) + float(weights[train].sum())
+        count = stream.get("rows", 0) + len(train)
+        dtype = np.float64 if self.solver == "lbfgs" else np.float32
+        rows = standardise(X, units.inputs.origin, units.inputs.inverse, dtype, threads)
+        problem = rows, units.standard_targets(targets.values), weights / (total / count), split
+        rules, descent = self._make_rules(targets.function, weights[train]), None
+        with Trainer(sizes, rules, *problem, threads) as trainer:
+            assign(trainer.weights, self._first_weights(sizes, earlier, units))
             if self.solver == "lbfgs":
-                descent, (self.loss_, self.n_iter_) = None, run_lbfgs(self, trainer)
+                self.loss_, self.n_iter_ = run_lbfgs(self, trainer)
             else:
                 descent = Descent(self, trainer, self._seed, self.t_)
                 if is_partial:
-                    stream = _take_one_epoch(descent, stream) | {"weight": total, "rows": count}
+                    stream = descent.resume(stream) | {"weight": total, "rows": count}
                 else:
                     descent.run()
         if not all(np.isfinite(layer).all() for layer in trainer.weights):
             raise divergence(self, "the weights are not finite")
-        self.coefs_, self.intercepts_ = to_users_units(trainer.weights, inputs, units)
+
+        self.coefs_, self.intercepts_ = units.to_users(trainer.weights)
         self.n_layers_, self.n_outputs_ = len(sizes), sizes[-1]
         self.out_activation_, self._stream = targets.function, stream
-        self._inputs, self._targets = np.array(inputs), outputs and np.array(outputs)
+        self._inputs = np.array(units.inputs)
+        self._targets = None if units.targets is None else np.array(units.targets)
         if descent is not None:
             self._record(descent)
 
-    def _start(
-        self, X: Matrix, targets: Targets, weights: Floats, sizes: list[int], stream: dict[str, Any]
-    ) -> tuple[list[Array], Scaling, Scaling | None]:
-        """The weights to start from, and the scalings of inputs and targets that they are for."""
-        old_inputs, old_outputs = self._scalings(sizes, targets.function)
-        origin = old_inputs and old_inputs.origin
-        inputs, outputs = measure_columns(X, weights, count_threads(self.n_jobs), origin), None
-        if not is_classifier(self):
-            origin, counts = old_outputs and old_outputs.origin, targets.function == "exp"
-            outputs = measure_targets(targets.values, weights, origin, counts=counts)
-        inputs = old_inputs.widened(inputs) if old_inputs else inputs
-        outputs = old_outputs.widened(outputs) if old_outputs and outputs else outputs
-        # A target that never varied has taught nothing, while the penalty wore the weights away.
-        if old_inputs is None or (
-            old_outputs and not old_outputs.scale.any() and outputs.scale.any()
-        ):
-            layers = draw(sizes, self.activation, self._seed)
-            stream.pop("solver", None)
-        else:
-            parts = checked(self.coefs_, self.intercepts_, sizes[0])
-            units = output_units(old_outputs, targets.function)
-            layers = to_standard_units(*parts, old_inputs, units)
-            if len(woken := np.flatnonzero((old_inputs.scale == 0) & (inputs.scale > 0))):
-                layers[0][woken] = draw(sizes[:2], self.activation, self._seed)[0][woken]
-        layers[0][:-1][inputs.scale == 0] = 0
-        if units := output_units(outputs, targets.function):
-            layers[-1][:, units.scale == 0] = 0
-        return layers, inputs, outputs
-
-    def _scalings(self, sizes: list[int], function: str) -> tuple[Scaling | None, Scaling | None]:
-        """Those of the fit that is to go on, if it can."""
+    def _earlier_units(self, sizes: list[int], function: str) -> Units | None:
+        """Those of the fit that is to go on, if there is one."""
         if self._inputs is None:
-            return None, None
+            return None
         before = [self.n_features_in_, *map(len, self.intercepts_)]
         if (before, self.out_activation_) != (sizes, function):
             raise ValueError(
                 f"Cannot go on from layers of {before} units with {self.out_activation_} output: "
                 f"hidden_layer_sizes, loss and y now ask for {sizes} with {function} output."
             )
-        inputs = Scaling(*np.array(self._inputs, np.float64).reshape(3, sizes[0]))
-        if self._targets is None:
-            return inputs, None
-        return inputs, Scaling(*np.array(self._targets, np.float64).reshape(3, sizes[-1]))
+        targets = None if self._targets is None else _scaling(self._targets, sizes[-1])
+        return Units(_scaling(self._inputs, sizes[0]), targets, function)
+
+    def _measure(
+        self, X: Matrix, targets: Targets, weights: Floats, earlier: Units | None
+    ) -> Units:
+        inputs, outputs, function = earlier or (None, None, targets.function)
+        inputs = measure_columns(X, weights, count_threads(self.n_jobs), inputs)
+        if not is_classifier(self):
+            outputs = measure_targets(targets.values, weights, outputs, counts=function == "exp")
+        return Units(inputs, outputs, function)
+
+    def _first_weights(self, sizes: list[int], earlier: Units | None, units: Units) -> list[Array]:
+        if earlier is None:
+            layers = draw(sizes, self.activation, self._seed)
+        else:
+            layers = earlier.to_standard(*checked(self.coefs_, self.intercepts_, sizes[0]))
+            if len(woken := np.flatnonzero((earlier.inputs.scale == 0) & (units.inputs.scale > 0))):
+                layers[0][woken] = draw(sizes[:2], self.activation, self._seed)[0][woken]
+        units.silence_constants(layers)
+        return layers
 
     def _split(self, targets: Targets) -> tuple[Integers, Integers]:
         """The rows to train on, and those to stop early by."""
@@ -291,7 +280,8 @@ class Network(BaseEstimator):
         self.best_validation_score_ = descent.best_score if is_scored else None
         self.best_loss_ = None if is_scored else descent.best_loss
         # In place, as a stream may make millions of calls. Nothing can fail after this.
-        vars(self).setdefault("loss_curve_", []).extend(descent.losses)
+        self.loss_curve_: list[float] = getattr(self, "loss_curve_", [])
+        self.loss_curve_ += descent.losses
 
     def _output_sums(self, X: Any) -> Floats:
         if not hasattr(self, "coefs_"):
@@ -317,14 +307,6 @@ class Network(BaseEstimator):
         return tags
 
 
-def _take_one_epoch(descent: Descent, stream: dict[str, Any]) -> dict[str, Any]:
-    """Go on from the solver's state in `stream`, and return its new state."""
-    trainer, solver = descent.trainer, descent.model.solver
-    moments, counters = trainer.velocity + trainer.energy, ("n_cuts", "n_stalls", "best_loss")
-    if stream.get("solver") == solver:
-        assign(moments, stream["moments"])
-        trainer.state["n_steps"] = stream["n_steps"]
-        vars(descent).update({name: stream[name] for name in counters})
-    descent.take_epoch()
-    state = {"solver": solver, "moments": moments, "n_steps": int(trainer.state["n_steps"])}
-    return state | {name: getattr(descent, name) for name in counters}
+def _scaling(stored: Array, width: int) -> Scaling:
+    """A model file may be malformed, and kernels check no lengths."""
+    return Scaling(*np.array(stored, np.float64).reshape(len(Scaling._fields), width))

@@ -29,6 +29,12 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
+def stride_for(width: int) -> int:
+    """Rows a large power of two apart would compete for the same few places in the cache."""
+    padded = round_up(width, COLUMN_STEP)
+    return padded + COLUMN_STEP if width and padded % 256 == 0 else padded
+
+
 @step
 def multiply(
     out: Array,

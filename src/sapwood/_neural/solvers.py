@@ -17,7 +17,7 @@ from sapwood._neural.units import EXP, LOGISTIC, SOFTMAX
 _LEAST_RATE, _RATE_CUT = 1e-6, 5
 # A fit that ends this many times worse than its random start has diverged, even if it is finite.
 _HOPELESS = 100
-_USERS_FRAME = 6
+_USERS_FRAME = 5
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Descent:
         model, trainer, is_fresh = self.model, self.trainer, not self.rows_seen
         if model.early_stopping and not is_fresh:
             self._keep_if_best(held_out_score(trainer))
-        has_converged = any(self.take_epoch() for _ in range(model.max_iter))
+        has_converged = any(self._take_epoch() for _ in range(model.max_iter))
         if self._best_weights is not None:
             assign(trainer.weights, self._best_weights)
         if is_fresh and self.losses[-1] > _HOPELESS * max(trainer.state["first_loss"], 1):
@@ -68,7 +68,20 @@ class Descent:
                 stacklevel=_USERS_FRAME,
             )
 
-    def take_epoch(self) -> bool:
+    def resume(self, stream: dict[str, Any]) -> dict[str, Any]:
+        """Take one epoch from the state that the last such call returned, if there was one."""
+        trainer, solver = self.trainer, self.model.solver
+        moments, counters = trainer.velocity + trainer.energy, ("n_cuts", "n_stalls", "best_loss")
+        if stream.get("solver") == solver:
+            assign(moments, stream["moments"])
+            trainer.state["n_steps"] = stream["n_steps"]
+            for name in counters:
+                setattr(self, name, stream[name])
+        self._take_epoch()
+        state = {"solver": solver, "moments": moments, "n_steps": int(trainer.state["n_steps"])}
+        return state | {name: getattr(self, name) for name in counters}
+
+    def _take_epoch(self) -> bool:
         """Returns whether it is time to stop."""
         model, trainer = self.model, self.trainer
         if model.shuffle:

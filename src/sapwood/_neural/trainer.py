@@ -29,7 +29,8 @@ from sapwood._neural.products import ROW_STEP, round_up
 _LEAST_CHUNK, _MOST_CHUNK, _FEATURES_A_ROW = 256, 4096, 4
 # Work is counted in multiplications of a dense product.
 _WORK_A_STORED_VALUE, _WORK_A_WEIGHT = 3, 16
-_WORK_A_TASK, _WORK_A_CALL = 500_000, 1_000_000_000
+# A task must be worth the traffic: every step moves weights and activations between cores.
+_WORK_A_TASK, _WORK_A_CALL = 6_000_000, 1_000_000_000
 
 
 class Trainer:

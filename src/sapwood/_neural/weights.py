@@ -5,7 +5,7 @@ In standard units a layer is one matrix, whose last row holds the biases.
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,37 +27,52 @@ def draw(sizes: Sequence[int], activation: str, seed: int) -> list[Array]:
     return layers
 
 
-def output_units(targets: Scaling | None, function: str) -> Scaling | None:
-    """How output sums follow from standard ones. For counts, a scale shifts their logarithm."""
-    if targets is None or function != "exp":
-        return targets
-    shift = np.log(np.where(targets.scale > 0, targets.scale, 1))
-    return Scaling(shift, np.ones_like(shift), targets.support)
+class Units(NamedTuple):
+    """How the network sees a problem. `function` is that of its last layer."""
 
+    inputs: Scaling
+    targets: Scaling | None
+    function: str
 
-def to_users_units(
-    layers: list[Array], inputs: Scaling, outputs: Scaling | None
-) -> tuple[list[Floats], list[Floats]]:
-    coefs = [layer[:-1].astype(np.float64, order="C") for layer in layers]
-    intercepts = [layer[-1].astype(np.float64) for layer in layers]
-    coefs[0] *= inputs.inverse[:, None]
-    intercepts[0] -= _sums_at_origin(inputs, coefs[0])
-    if outputs is not None:
-        coefs[-1] *= outputs.scale
-        intercepts[-1] = intercepts[-1] * outputs.scale + outputs.origin
-    return coefs, intercepts
+    @property
+    def outputs(self) -> Scaling | None:
+        """Of the last layer's sums. For counts, the targets' scale shifts their logarithm."""
+        if self.targets is None or self.function != "exp":
+            return self.targets
+        shift = np.log(np.where(self.targets.scale > 0, self.targets.scale, 1))
+        return Scaling(shift, np.ones_like(shift), self.targets.support)
 
+    @property
+    def has_constant_targets(self) -> bool:
+        return self.targets is not None and not self.targets.scale.any()
 
-def to_standard_units(
-    coefs: list[Floats], intercepts: list[Floats], inputs: Scaling, outputs: Scaling | None
-) -> list[Array]:
-    layers = [np.vstack(pair) for pair in zip(coefs, intercepts, strict=True)]
-    if outputs is not None:
-        layers[-1][-1] -= outputs.origin
-        layers[-1] *= outputs.inverse
-    layers[0][-1] += _sums_at_origin(inputs, layers[0][:-1])
-    layers[0][:-1] *= inputs.scale[:, None]
-    return layers
+    def standard_targets(self, Y: Array) -> Array:
+        return Y if self.targets is None else (Y - self.targets.origin) * self.targets.inverse
+
+    def silence_constants(self, layers: list[Array]) -> None:
+        """Random weights would give a say to what has had none."""
+        layers[0][:-1][self.inputs.scale == 0] = 0
+        if (outputs := self.outputs) is not None:
+            layers[-1][:, outputs.scale == 0] = 0
+
+    def to_users(self, layers: list[Array]) -> tuple[list[Floats], list[Floats]]:
+        coefs = [layer[:-1].astype(np.float64, order="C") for layer in layers]
+        intercepts = [layer[-1].astype(np.float64) for layer in layers]
+        coefs[0] *= self.inputs.inverse[:, None]
+        intercepts[0] -= _sums_at_origin(self.inputs, coefs[0])
+        if (outputs := self.outputs) is not None:
+            coefs[-1] *= outputs.scale
+            intercepts[-1] = intercepts[-1] * outputs.scale + outputs.origin
+        return coefs, intercepts
+
+    def to_standard(self, coefs: list[Floats], intercepts: list[Floats]) -> list[Array]:
+        layers = [np.vstack(pair) for pair in zip(coefs, intercepts, strict=True)]
+        if (outputs := self.outputs) is not None:
+            layers[-1][-1] -= outputs.origin
+            layers[-1] *= outputs.inverse
+        layers[0][-1] += _sums_at_origin(self.inputs, layers[0][:-1])
+        layers[0][:-1] *= self.inputs.scale[:, None]
+        return layers
 
 
 def _sums_at_origin(inputs: Scaling, coef: Floats) -> Floats:
