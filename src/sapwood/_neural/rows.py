@@ -27,11 +27,10 @@ def standardise(X: Matrix, origin: Floats, inverse: Floats, dtype: type, threads
     if origin.any():
         X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
         X.sort_indices()
-    values = inverse[X.indices]
-    values *= X.data
-    return Lines.of(
-        sparse.csr_array((values.astype(dtype, copy=False), X.indices, X.indptr), X.shape)
-    )
+    values: Array = np.empty(X.nnz, dtype)
+    for part in blocks(X.nnz, _BLOCK_CELLS):
+        values[part] = X.data[part] * inverse[X.indices[part]]
+    return Lines.of(sparse.csr_array((values, X.indices, X.indptr), X.shape))
 
 
 def _is_thin(X: Matrix, origin: Floats) -> bool:
