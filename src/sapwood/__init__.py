@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sapwood.ensemble import *  # noqa: F403
     from sapwood.linear_model import *  # noqa: F403
     from sapwood.neural_network import *  # noqa: F403
+    from sapwood.svm import *  # noqa: F403
     from sapwood.tree import *  # noqa: F403
 
 # Importing scikit-learn and Numba takes over a second, so each name loads on first use.
@@ -29,14 +30,21 @@ _NAMES = {
         "RandomForestRegressor",
     ],
     "linear_model": [
+        "ElasticNet",
+        "ElasticNetCV",
         "GradientDescentRegressor",
+        "Lasso",
+        "LassoCV",
         "LinearRegression",
+        "LogisticRegression",
+        "LogisticRegressionCV",
         "Ridge",
         "RidgeCV",
         "SGDClassifier",
         "SGDRegressor",
     ],
     "neural_network": ["MLPClassifier", "MLPRegressor"],
+    "svm": ["LinearSVC"],
     "tree": [
         "DecisionTreeClassifier",
         "DecisionTreeRegressor",
@@ -45,7 +53,7 @@ _NAMES = {
     ],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_MODULES = ("ensemble", "linear_model", "metrics", "neural_network", "tree")
+_MODULES = ("ensemble", "linear_model", "metrics", "neural_network", "svm", "tree")
 
 __all__ = sorted(_HOMES)
 

@@ -71,6 +71,12 @@ FUNCTION = Rule("a function", callable)
 SEQUENCE = Rule(
     "a sequence", lambda value: hasattr(value, "__len__") and not isinstance(value, str | Mapping)
 )
+SHARES = Rule(
+    "a sequence of numbers in [0, 1]",
+    lambda value: (
+        SEQUENCE.allows(value) and len(value) > 0 and all(map(number(0, 1, "[]").allows, value))
+    ),
+)
 N_JOBS = NONE | Rule("a non-zero integer", lambda value: isinstance(value, Integral) and value != 0)
 RANDOM_STATE = (
     NONE

@@ -180,3 +180,13 @@ def one_blas_thread() -> Iterator[None]:
             process.blas_holders -= 1
             if not process.blas_holders:
                 process.blas_limit.restore_original_limits()
+
+
+def interruptibly(work: Callable[[], Result], *, long: bool) -> Result:
+    """Do `work` with BLAS on one thread, and aside if one of its calls could outlast a Ctrl-C."""
+
+    def guarded(_: None) -> Result:
+        with one_blas_thread():
+            return work()
+
+    return run(guarded, [None], 1, long=True)[0] if long else guarded(None)

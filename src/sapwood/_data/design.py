@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sapwood._core.arrays import Floats, Matrix, read_only
+from sapwood._core.arrays import Floats, Integers, Matrix, read_only
 from sapwood._core.borrowing import borrow, tail
 from sapwood._core.compile import kernel
 from sapwood._core.lanes import LANES, load, load_first, multiply_add, store
@@ -27,6 +27,7 @@ _TASK_CELLS = 600_000
 _MOST_TASKS = 64
 _CELLS_A_STORED_VALUE = 4
 _CELLS_A_ROW = 16
+_ROWS_IN_A_RUN = 4096
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Design:
                 break
             # First by one of the column's own values, so that a constant becomes exactly zero.
             move = np.where(is_far, mean if attempt else _first_row(X), 0.0)
+            move = move.astype(X.dtype)  # so a float32 shift is exact too, as the two are close
             X, origin = _shifted(X, move), origin + move
         if len(vanishing := np.flatnonzero((squares < _SMALLEST_SQUARE) & (mean != 0))):
             raise OutOfRange(int(vanishing[0]))
@@ -90,6 +92,19 @@ class Design:
         return Lines.of(self.X)
 
     @cached_property
+    def order(self) -> Integers:
+        """The order in which to read the rows.
+
+        Sparse ones of one length come together, since a wrong guess at where a row ends costs the
+        processor as much as the row. They move only within runs that fit its cache.
+        """
+        every = np.arange(self.n_rows)
+        if not self.is_sparse:
+            return every
+        keys = every // _ROWS_IN_A_RUN << 8 | np.minimum(np.diff(self.X.indptr), 255)
+        return np.argsort(keys.astype(np.uint16), kind="stable")
+
+    @cached_property
     def columns(self) -> Matrix:
         """For a sparse design: its transpose as a CSR matrix, with a last row of ones."""
         X, ones = self.X.tocsc(), np.ones(self.n_rows)
@@ -99,16 +114,17 @@ class Design:
         return sparse.csr_array((np.concatenate([X.data, ones]), places, starts), shape)
 
     @cached_property
+    def column_lines(self) -> Lines:
+        return Lines.of(self.columns)
+
+    @cached_property
     def cells(self) -> int:
         """What a pass over the rows costs, in cells of a dense array."""
         return _cells(self.rows)
 
-    def total(self, work: Callable[[slice], Any], effort: float = 1, count: int = 0) -> Any:
-        """The sum of `work(part)` over parts of the rows, or of a list of `count` of them.
-
-        `effort` is what it costs for a row, as a multiple of reading the row.
-        """
-        return _total(work, self.rows, self.threads, effort, count or self.n_rows)
+    def total(self, work: Callable[[slice], Any], effort: float = 1) -> Any:
+        """The sum of `work(part)` over parts of the rows. `effort` is its cost, in passes."""
+        return _total(work, self.rows, self.threads, effort)
 
 
 def by_rows(X: Matrix) -> Matrix:
@@ -124,7 +140,7 @@ def _first_row(X: Matrix) -> Floats:
 
 def _shifted(X: Matrix, move: Floats) -> Matrix:
     if isinstance(X, np.ndarray):
-        return X - move.astype(X.dtype)  # exact in float32 too, as the two are close
+        return X - move
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(move[None])
 
 
@@ -133,12 +149,10 @@ def _cells(rows: Lines) -> int:
     return stored + _CELLS_A_ROW * rows.n_lines
 
 
-def _total(
-    work: Callable[[slice], Any], rows: Lines, threads: int, effort: float, count: int
-) -> Any:
+def _total(work: Callable[[slice], Any], rows: Lines, threads: int, effort: float) -> Any:
     # Each part returns a few lines' worth of sums, which must stay small beside the part itself.
     wanted = min(_cells(rows) * effort / _TASK_CELLS, len(rows.values) / (16 * rows.length))
-    return total_in_parts(work, count, wanted * count / rows.n_lines, threads)
+    return total_in_parts(work, rows.n_lines, wanted, threads)
 
 
 def total_in_parts(work: Callable[[slice], Any], count: int, most: float, threads: int) -> Any:
@@ -160,7 +174,7 @@ def _mean_and_mean_square(X: Matrix, weights: Floats, threads: int) -> tuple[Flo
         return sums
 
     with np.errstate(over="ignore", invalid="ignore"):
-        mean, squares = _total(add_up, rows, threads, 1, rows.n_lines)[:, : rows.length]
+        mean, squares = _total(add_up, rows, threads, 1)[:, : rows.length]
     check_squares(squares)
     return mean, squares
 

@@ -177,6 +177,12 @@ class Samples:
             return np.arange(*part.indices(len(self)))
         return np.ascontiguousarray(self.rows[part])
 
+    def gather(self) -> tuple[Matrix, Floats, Floats | None]:
+        """`X`, `Y` and the weights at these rows: copies, unless they are all the rows."""
+        if (rows := self.rows) is None:
+            return self.X, self.Y, self.weights
+        return self.X[rows], self.Y[rows], None if self.weights is None else self.weights[rows]
+
     def block(self, part: slice, origin: Floats) -> Matrix:
         if self.is_thin:
             roots, X, Y = self.pieces(part, origin)

@@ -1,8 +1,9 @@
 """`LinearRegression` and `Ridge`."""
 
 import warnings
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
-from sapwood._core.threads import count_threads
+from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.numeric import Samples
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.squares.problem import Problem, Settings
-from sapwood._linear.squares.routes import interruptibly, solve
+from sapwood._linear.squares.routes import is_long, pose, solve
 
 _SHARED_RULES = {
     "fit_intercept": allow.BOOLEAN,
@@ -34,7 +35,35 @@ _RIDGE_RULES = _SHARED_RULES | {
 _TIGHTEST = 1e-14
 
 
-class LinearRegression(SquaresRegressor):
+class _LeastSquares(SquaresRegressor):
+    _rules: ClassVar[dict[str, allow.Rule]]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Finite numbers.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k counts as k copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self, self._rules)
+        self._fit_with(self._learn, X, y, sample_weight)
+        return self
+
+    def _learn(self, samples: Samples, flat_y: bool) -> None:
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearRegression(_LeastSquares):
     """Ordinary least squares.
 
     Columns may have any units and offsets. Where several answers fit equally well, it gives the
@@ -77,40 +106,13 @@ class LinearRegression(SquaresRegressor):
     array([1., 1.])
     """
 
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float | None = None,
-        n_jobs: int | None = None,
-        positive: bool = False,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
+    fit_intercept: bool = True
+    copy_X: bool = True
+    tol: float | None = None
+    n_jobs: int | None = None
+    positive: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the coefficients.
-
-        Parameters
-        ----------
-        X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            Finite numbers.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k counts as k copies of the row.
-
-        Returns
-        -------
-        self
-        """
-        check_parameters(self, _PLAIN_RULES)
-        self._fit_with(self._learn, X, y, sample_weight)
-        return self
+    _rules = _PLAIN_RULES
 
     def _learn(self, samples: Samples, flat_y: bool) -> None:
         tolerance = Settings.tolerance if self.tol is None else max(self.tol, _TIGHTEST)
@@ -123,7 +125,7 @@ class LinearRegression(SquaresRegressor):
             problem, coef, intercept = solve(samples, settings, 0.0, positive=self.positive)
             return problem, coef, intercept, problem.singular_values() if has_rank else None
 
-        problem, coef, intercept, singular = interruptibly(samples, work)
+        problem, coef, intercept, singular = interruptibly(work, long=is_long(samples))
         warn_if_short(problem)
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=flat_y)
         if singular is not None:
@@ -132,7 +134,8 @@ class LinearRegression(SquaresRegressor):
             self.singular_[: self.rank_] = singular
 
 
-class Ridge(SquaresRegressor):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Ridge(_LeastSquares):
     """Least squares with a penalty: minimises ``|y - X @ coef - intercept|^2 + alpha * |coef|^2``.
 
     Parameters
@@ -178,48 +181,17 @@ class Ridge(SquaresRegressor):
     array([1.])
     """
 
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    alpha: Any = field(default=1.0, kw_only=False)
+    fit_intercept: bool = True
+    copy_X: bool = True
+    max_iter: int | None = None
+    tol: float = 1e-4
+    solver: str = "auto"
+    positive: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the coefficients.
-
-        Parameters
-        ----------
-        X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            Finite numbers.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k counts as k copies of the row.
-
-        Returns
-        -------
-        self
-        """
-        check_parameters(self, _RIDGE_RULES)
-        self._fit_with(self._learn, X, y, sample_weight)
-        return self
+    _rules = _RIDGE_RULES
 
     def _learn(self, samples: Samples, flat_y: bool) -> None:
         alphas, n_targets = read_alphas(self, "alpha"), samples.Y.shape[1]
@@ -228,16 +200,35 @@ class Ridge(SquaresRegressor):
                 "Number of targets and number of penalties do not correspond: "
                 f"{len(alphas)} != {n_targets}"
             )
-        threads, tolerance = count_threads(self.n_jobs), max(self.tol**2, _TIGHTEST)
-        settings = Settings(self.fit_intercept, threads, 0.0, tolerance, self.max_iter)
-        work = partial(solve, samples, settings, alphas, positive=self.positive)
-        problem, coef, intercept = interruptibly(samples, work)
+        work = partial(solve, samples, self._settings(), alphas, positive=self.positive)
+        problem, coef, intercept = interruptibly(work, long=is_long(samples))
         warn_if_short(problem)
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=n_targets == 1)
         self.solver_ = problem.method
         self.n_iter_ = (
             problem.iterations if problem.iterations is not None else np.ones(n_targets, np.int32)
         )
+
+    def _settings(self) -> Settings:
+        threads, tolerance = count_threads(self.n_jobs), max(self.tol**2, _TIGHTEST)
+        return Settings(self.fit_intercept, threads, 0.0, tolerance, self.max_iter)
+
+    def _trace(self, samples: Samples, alphas: Floats) -> tuple[Floats, Floats]:
+        """Coefficients (alphas, features, targets) and intercepts (alphas, targets)."""
+
+        def work() -> tuple[Problem, list[tuple[Floats, Floats]]]:
+            problem = pose(samples, self._settings())
+            return problem, [problem.fit(alpha, positive=self.positive) for alpha in alphas]
+
+        problem, fits = interruptibly(work, long=is_long(samples))
+        warn_if_short(problem)
+        coefs, intercepts = zip(*fits, strict=True)
+        return np.array(coefs), np.array(intercepts)
+
+    def _along(self, samples: Samples, alphas: Floats) -> tuple[Floats, Floats]:
+        """For each alpha, the first target's coefficients and intercept."""
+        coefs, intercepts = self._trace(samples, alphas)
+        return coefs[..., 0], intercepts[:, 0]
 
 
 def read_alphas(estimator: Any, name: str) -> Floats:

@@ -1,26 +1,33 @@
 """`RidgeCV`: ridge regression that chooses its own penalty."""
 
-import operator
-import warnings
-from collections.abc import Callable, Iterator
-from functools import partial, reduce
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
-from sapwood._core.threads import count_threads
+from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples, learn_numbers
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.least_squares import Ridge, read_alphas, warn_if_short
 from sapwood._linear.squares.problem import Problem, Settings
-from sapwood._linear.squares.routes import interruptibly, pose, route_of
+from sapwood._linear.squares.routes import is_long, pose, route_of
 from sapwood._linear.squares.tall import Tall
+from sapwood._linear.validation import (
+    Folds,
+    Scorer,
+    Validating,
+    can_merge,
+    merge,
+    scorer_for,
+    split_samples,
+)
 
 _RULES = {
     "alphas": allow.number(0) | allow.SEQUENCE,
@@ -31,13 +38,10 @@ _RULES = {
     "alpha_per_target": allow.BOOLEAN,
     "n_jobs": allow.N_JOBS,
 }
-_MOST_MERGED_CELLS = 10_000_000
-_MOST_MERGED_FOLDS = 50
-
-Folds = list[tuple[Samples, Samples]]
 
 
-class RidgeCV(SquaresRegressor):
+@dataclass(eq=False, repr=False, kw_only=True)
+class RidgeCV(Validating, SquaresRegressor):
     """Ridge regression with `alpha` chosen by cross-validation.
 
     By default each row is left out in turn, which takes one more pass over the data and no refits.
@@ -87,28 +91,14 @@ class RidgeCV(SquaresRegressor):
     0.1
     """
 
-    __metadata_request__fit: ClassVar = {"groups": UNUSED}  # it is the splitter that asks for them
-
-    def __init__(
-        self,
-        alphas: Any = (0.1, 1.0, 10.0),
-        *,
-        fit_intercept: bool = True,
-        scoring: Any = None,
-        cv: Any = None,
-        gcv_mode: str | None = None,
-        store_cv_results: bool = False,
-        alpha_per_target: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
-        self.n_jobs = n_jobs
+    alphas: Any = field(default=(0.1, 1.0, 10.0), kw_only=False)
+    fit_intercept: bool = True
+    scoring: Any = None
+    cv: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose the penalty, and find the coefficients.
@@ -143,12 +133,6 @@ class RidgeCV(SquaresRegressor):
         self._fit_with(partial(self._learn, alphas, groups), X, y, sample_weight)
         return self
 
-    def get_metadata_routing(self) -> MetadataRouter:
-        """What `fit` asks of scikit-learn's metadata routing: its own requests, and `cv`'s."""
-        to_split = MethodMapping().add(caller="fit", callee="split")
-        router = MetadataRouter(owner=self).add_self_request(self)
-        return router.add(splitter=self.cv, method_mapping=to_split)
-
     def _learn(self, alphas: Floats, groups: Any, samples: Samples, flat_y: bool) -> None:
         settings = Settings(self.fit_intercept, count_threads(self.n_jobs))
         if self.cv is None:
@@ -158,7 +142,7 @@ class RidgeCV(SquaresRegressor):
         if np.isnan(scores).all(axis=1).any():
             raise ValueError("No alpha has a score: the scorer gave NaN for every one.")
         best, best_scores = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)
-        coef, intercept = interruptibly(samples, partial(problem.fit, best))
+        coef, intercept = interruptibly(partial(problem.fit, best), long=is_long(samples))
         warn_if_short(problem)
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=len(intercept) == 1)
         self.alpha_ = best if len(best) > 1 else float(best[0])
@@ -180,7 +164,7 @@ class RidgeCV(SquaresRegressor):
             problem = pose(samples, settings, factored=True)
             return problem, problem.leave_one_out(alphas, record if is_kept else None)
 
-        problem, squares = interruptibly(samples, solve)
+        problem, squares = interruptibly(solve, long=is_long(samples))
         if self.scoring is None:
             results, scores = np.square(errors, out=errors), -squares / len(samples)
             if not self.alpha_per_target:
@@ -208,20 +192,15 @@ class RidgeCV(SquaresRegressor):
     def _cross_validate(
         self, samples: Samples, settings: Settings, alphas: Floats, flat_y: bool, groups: Any
     ) -> tuple[Problem, Floats]:
-        from sklearn.model_selection import check_cv  # slow to import
-
-        y = samples.Y[:, 0] if flat_y else samples.Y
-        every = np.arange(len(y))  # indexing it checks the folds, and turns masks into numbers
-        splits = check_cv(self.cv).split(samples.X, y, groups)
-        folds = [(samples.take(every[train]), samples.take(every[test])) for train, test in splits]
-        folds = [(train, test) for train, test in folds if len(train) and len(test)]
-        if not folds:
-            raise ValueError("No fold of cv has both training and test rows with weight.")
+        folds = split_samples(self.cv, samples, samples.Y[:, 0] if flat_y else samples.Y, groups)
         problems = _fold_problems(samples, settings, folds)
-        whole, scores = interruptibly(samples, partial(next, problems)), []
+        whole, scores = interruptibly(partial(next, problems), long=is_long(samples)), []
         for _, test in folds:
-            problem = interruptibly(samples, partial(next, problems))
-            fits = [interruptibly(samples, partial(problem.fit, alpha)) for alpha in alphas]
+            problem = interruptibly(partial(next, problems), long=is_long(samples))
+            fits = [
+                interruptibly(partial(problem.fit, alpha), long=is_long(samples))
+                for alpha in alphas
+            ]
             whole.converged &= problem.converged
             scores.append(self._score_fold(test, alphas, fits, flat_y))
         return whole, np.mean(scores, axis=0)[None]
@@ -238,28 +217,8 @@ class RidgeCV(SquaresRegressor):
             scores.append(score(model, X, y))
         return scores
 
-    def _scorer(self, samples: Samples) -> Callable[[Any, Any, Floats], float]:
-        """The scorer, with the weights of these rows."""
-        from sklearn.metrics import get_scorer  # slow to import
-
-        scorer = get_scorer(self.scoring or "r2")
-        if samples.weights is None:
-            return scorer
-        return partial(_score_with_weights, scorer, samples.weights[samples.row_numbers()])
-
-
-def _score_with_weights(scorer: Any, weights: Floats, model: Any, X: Any, y: Floats) -> float:
-    # Only a call can tell: scikit-learn's scorers all take weights, but not all their metrics do.
-    try:
-        return scorer(model, X, y, sample_weight=weights)
-    except TypeError as error:
-        if "unexpected keyword argument 'sample_weight'" not in str(error):
-            raise
-    warnings.warn(
-        f"The scoring {scorer} does not support sample_weight, so only the fits are weighted.",
-        stacklevel=2,
-    )
-    return scorer(model, X, y)
+    def _scorer(self, samples: Samples) -> Scorer:
+        return scorer_for(self.scoring or "r2", samples)
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -271,25 +230,10 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 def _fold_problems(samples: Samples, settings: Settings, folds: Folds) -> Iterator[Problem]:
     """The problem on all rows, and then that on each fold's training rows."""
-    if not _can_merge(samples, folds):
+    if not (can_merge(samples, folds) and all(route_of(train) is Tall for train, _ in folds)):
         yield from (pose(rows, settings) for rows in [samples, *(train for train, _ in folds)])
         return
     parts = [Moments.of(test, settings.threads) for _, test in folds]
-    yield Tall(samples, settings, reduce(operator.add, parts))
+    yield Tall(samples, settings, merge(parts))
     for k, (train, _) in enumerate(folds):
-        yield Tall(train, settings, reduce(operator.add, parts[:k] + parts[k + 1 :]))
-
-
-def _can_merge(samples: Samples, folds: Folds) -> bool:
-    """Whether the test sets share out the rows, and each fold trains on all the other sets."""
-    too_many = len(folds) * samples.n_columns**2 > _MOST_MERGED_CELLS
-    if too_many or len(folds) > _MOST_MERGED_FOLDS:
-        return False
-
-    def cover_once(*parts: Samples) -> bool:
-        rows = np.concatenate([part.row_numbers() for part in parts])
-        return len(rows) == len(samples) and np.bincount(rows).max() == 1
-
-    return cover_once(*(test for _, test in folds)) and all(
-        route_of(train) is Tall and cover_once(train, test) for train, test in folds
-    )
+        yield Tall(train, settings, merge(parts, without=k))

@@ -34,14 +34,21 @@ _CLASSES = {
     ],
     "_trees.packed": ["PackedTrees"],
     "linear_model": [
+        "ElasticNet",
+        "ElasticNetCV",
         "GradientDescentRegressor",
+        "Lasso",
+        "LassoCV",
         "LinearRegression",
+        "LogisticRegression",
+        "LogisticRegressionCV",
         "Ridge",
         "RidgeCV",
         "SGDClassifier",
         "SGDRegressor",
     ],
     "neural_network": ["MLPClassifier", "MLPRegressor"],
+    "svm": ["LinearSVC"],
 }
 _HOMES = {name: module for module, names in _CLASSES.items() for name in names}
 

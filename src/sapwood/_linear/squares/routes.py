@@ -1,20 +1,15 @@
 """Which route a least-squares problem takes."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from scipy import sparse
 
 from sapwood._core.arrays import Floats
-from sapwood._core.threads import one_blas_thread, run
 from sapwood._data.numeric import Samples
 from sapwood._linear.squares.iterative import Iterative
 from sapwood._linear.squares.problem import Problem, Settings
 from sapwood._linear.squares.tall import Tall
 from sapwood._linear.squares.wide import Wide
-
-Result = TypeVar("Result")
 
 _ALWAYS_FACTORED = 300
 _NEVER_FACTORED = 5000
@@ -65,13 +60,6 @@ def route_of(samples: Samples, *, factored: bool = False) -> type[Problem]:
     return Tall if n_rows > n_features else Wide
 
 
-def interruptibly(samples: Samples, work: Callable[[], Result]) -> Result:
-    """Do `work` with BLAS on one thread, and aside if one factorisation could outlast a Ctrl-C."""
-
-    def guarded(_: None) -> Result:
-        with one_blas_thread():
-            return work()
-
-    if min(len(samples), samples.n_features) * samples.n_features < _QUICK_CELLS:
-        return guarded(None)
-    return run(guarded, [None], 1, long=True)[0]
+def is_long(samples: Samples) -> bool:
+    """Whether one factorisation could outlast a Ctrl-C."""
+    return min(len(samples), samples.n_features) * samples.n_features >= _QUICK_CELLS

@@ -1,0 +1,1 @@
+"""Minimising a convex loss of a linear prediction, plus a penalty."""

@@ -1,0 +1,118 @@
+"""Newton's method, for a smooth penalty.
+
+A step costs two things: a pass over all rows for the exact slopes, and a linear system. The system
+needs only a sample of the rows. It is solved by conjugate gradients for as long as they are cheaper
+than forming the Hessian, and directly from then on.
+"""
+
+import math
+
+import numpy as np
+
+from sapwood._core.arrays import Floats
+from sapwood._linear.convex.conjugate import solve_by_conjugate_gradients
+from sapwood._linear.convex.curvature import BLAS_COST, Curvature
+from sapwood._linear.convex.objective import Objective, Outcome
+from sapwood._linear.convex.standardised import Standardised
+
+_ROWS_A_COLUMN = 60
+_MOST_COEFFICIENTS = 2000
+_LEAST_CONJUGATE_STEPS = 15
+# A last step is taken too, and leaves less than this share of what it was to gain.
+_LEFT_BY_A_STEP = 0.1
+_JITTER = 1e-12
+_FIRST_DAMPING = 0.003
+_SAFE_CHANGE = 0.1
+_SHORT_STEP, _LONGEST_STEP = 0.6, 16.0
+
+
+class Newton:
+    def __init__(self, objective: Objective, standardised: Standardised | None = None) -> None:
+        self.objective, self.standardised = objective, standardised or Standardised(objective)
+        self.last_step = np.zeros_like(objective.coef)
+        self._is_direct = objective.is_small
+        self._sample = min(_ROWS_A_COLUMN * len(objective.factors), objective.design.n_rows)
+        # Added to the curvature of each standardised coefficient. Far from the optimum, rare large
+        # values let a step fling rows to the wrong side, which the Hessian gives no warning of.
+        self._damping = 0.0 if self._is_direct else _FIRST_DAMPING * objective.weight
+
+    def minimise(self, tolerance: float, most_steps: int) -> Outcome:
+        """Until the objective is within a share `tolerance` of its least, and the slopes level."""
+        objective, last_gain = self.objective, math.inf
+        # This is scikit-learn's test, less what large columns would make of it.
+        level = max(tolerance, 1e-12) / 2 * objective.weight * np.maximum(objective.size, 1)
+        ridge = objective.penalty.l2 * objective.factors**2
+        for steps in range(1, most_steps + 1):
+            slopes = objective.centred(objective.slopes + ridge * objective.coef)
+            goal = objective.goal(tolerance / _LEFT_BY_A_STEP)
+            is_level = (abs(slopes) <= level).all()
+            step, gain = self._step(slopes, goal * is_level)
+            standardised = step * objective.spread
+            size = float(np.vdot(standardised, standardised))
+            is_damped = self._damping * size > gain / 2
+            is_last = is_level and gain <= goal and not is_damped
+            self.last_step = step = objective.uncentred(step)
+            if is_last and self._samples and size * self.standardised.sizes.max() < _SAFE_CHANGE**2:
+                objective.slide(step)
+                return Outcome(steps, gain, True)
+            length = objective.advance(step, _LONGEST_STEP)
+            if not length or (is_last and length > _SHORT_STEP / 2):
+                return Outcome(steps, gain, gain <= goal)
+            if self._is_direct or (is_damped and gain <= goal):
+                self._damping = 0.0
+            elif length < _SHORT_STEP:
+                self._damping += 2 * gain / size * (1 / length - 1)
+            else:
+                self._damping /= 4 * length
+            if gain < 0.01 * objective.value and (length < _SHORT_STEP or gain > last_gain / 4):
+                self._sample *= 2  # it may have missed the rows that curve some direction
+            last_gain = gain
+        return Outcome(most_steps, gain, False)
+
+    @property
+    def _samples(self) -> bool:
+        """Without a penalty, nothing would bound a step in a direction that a sample misses."""
+        return bool(self.objective.penalty.l2) and not self.objective.is_small
+
+    def _step(self, slopes: Floats, goal: float) -> tuple[Floats, float]:
+        """The step for centred columns, and what it is to gain."""
+        objective, design = self.objective, self.objective.design
+        sample = (self.standardised.sizes, self._sample) if self._samples else ()
+        curvature = Curvature.of(objective, *sample)
+        if not self._is_direct:
+            budget = self._direct_cost(len(curvature.rows))
+            product = design.cells / design.n_rows * np.count_nonzero(curvature.weights)
+            if budget > _LEAST_CONJUGATE_STEPS * product:
+                problem = objective, self.standardised, curvature, slopes
+                if found := solve_by_conjugate_gradients(*problem, self._damping, goal, budget):
+                    return found
+                self._is_direct = True
+            self._damping = 0.0
+        step = _solve_directly(objective, curvature, slopes)
+        return step, -float(np.vdot(step, slopes)) / 2
+
+    def _direct_cost(self, n_rows: int) -> float:
+        """In cells of a pass over the rows."""
+        size, stored = self.objective.coef.size, len(self.objective.design.rows.values)
+        if size > _MOST_COEFFICIENTS and 4 * size**2 > stored:
+            return math.inf
+        return (n_rows + size) * size * (size * BLAS_COST + 4)
+
+
+def _solve_directly(objective: Objective, curvature: Curvature, slopes: Floats) -> Floats:
+    (n_outputs, width), l2 = slopes.shape, objective.penalty.l2
+    hessian = curvature.gram(objective, np.arange(slopes.size))
+    diagonal = hessian.reshape(-1)[:: slopes.size + 1].reshape(slopes.shape)
+    diagonal[:, :-1] += l2
+    if objective.intercept_factor:
+        for first in range(0, slopes.size, width):
+            own = slice(first, first + width)
+            hessian[own, own] += np.multiply.outer(objective.tilt, l2 * objective.tilt)
+    # Scaling is for the pivots' sake, and the jitter for columns that depend on others.
+    floor = 1e-20 * objective.weight * objective.spread**2 + 1e-300
+    scale = ((objective.spread > 0) / np.sqrt(np.maximum(diagonal, floor))).ravel()
+    hessian *= scale
+    hessian *= scale[:, None]
+    diagonal[:] = 1 + _JITTER
+    step = (np.linalg.solve(hessian, slopes.ravel() * -scale) * scale).reshape(slopes.shape)
+    return step - step.mean(axis=0) if n_outputs > 1 else step

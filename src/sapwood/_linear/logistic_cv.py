@@ -1,0 +1,219 @@
+"""`LogisticRegressionCV`, which chooses its own penalty."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from sapwood._core import parameters as allow
+from sapwood._core.arrays import Floats
+from sapwood._core.parameters import check_parameters
+from sapwood._core.threads import count_threads, interruptibly, run
+from sapwood._data.numeric import Samples, fitting, learn_numbers
+from sapwood._linear.classifiers import is_long
+from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED, LOGISTIC_SOLVER
+from sapwood._linear.logistic import LOGISTIC_RULES, Fit, Logistic, LogisticRegression
+from sapwood._linear.validation import Folds, Validating, scorer_for, split_samples
+
+_UNSET = allow.one_of("warn")
+_STRENGTHS = allow.Rule(
+    "a sequence of numbers above 0",
+    lambda Cs: (
+        allow.SEQUENCE.allows(Cs) and len(Cs) > 0 and all(isinstance(C, Real) and C > 0 for C in Cs)
+    ),
+)
+_RULES = LOGISTIC_RULES | {
+    "penalty": allow.one_of("l1", "l2", "elasticnet", "deprecated"),
+    "Cs": allow.integer(1) | _STRENGTHS,
+    "l1_ratios": allow.NONE | _UNSET | allow.SHARES,
+    "scoring": allow.NONE | allow.instance("a scorer's name", str) | allow.FUNCTION,
+    "refit": allow.BOOLEAN,
+    "use_legacy_attributes": allow.BOOLEAN | _UNSET,
+}
+_LEAST_LOG = math.log(np.finfo(float).eps)  # where scikit-learn clips
+_WORTH_THREADS = 100_000  # cells
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LogisticRegressionCV(Validating, Logistic):
+    __doc__ = f"""`LogisticRegression`, with `C` and `l1_ratio` chosen by cross-validation.
+
+Parameters
+----------
+Cs : int or array-like, default=10
+    The values of `C` to try, or how many: they then rise by equal factors from 1e-4 to 1e4.
+l1_ratios : array-like, default=None
+    The L1 shares to try. None means only 0.
+cv : int, splitter or iterable of (train, test), default=None
+    The folds. None means 5, stratified, in the order of the rows.
+scoring : str or callable, default=None
+    A scikit-learn scorer or its name, which `score` uses too. None is accuracy.
+refit : bool, default=True
+    Whether to fit all rows at the best mean score. If not, each fold's best model is averaged.
+use_legacy_attributes : bool, default=True
+    Whether the attributes take scikit-learn's older shapes, given in brackets below.
+{LOGISTIC_SOLVER}
+{CLASSES}
+
+Attributes
+----------
+C_, l1_ratio_ : float
+    The chosen values; the first of equals wins. (Repeated for each row of `coef_`.)
+Cs_, l1_ratios_ : ndarray
+    The values that were tried.
+scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_cs)
+    Each fit's score and steps. (By fold, C and, if `l1_ratios` is given, ratio. `scores_` has
+    that array under each class of `coef_`, and `n_iter_` has a first axis of length 1.)
+coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_features + 1)
+    Each fit's coefficients, and then its intercept if it has one. (By class, as `scores_` is.)
+{CLASSES_FITTED}
+"""
+
+    Cs: Any = 10
+    l1_ratios: Any = "warn"
+    cv: Any = None
+    scoring: Any = "warn"
+    refit: bool = True
+    use_legacy_attributes: Any = "warn"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Choose the penalty, and find the coefficients.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Finite numbers.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights, in the fits and in the scores.
+        groups : array-like of shape (n_samples,), default=None
+            Passed to the splitter in `cv`.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self, _RULES)
+        Cs = (
+            np.logspace(-4, 4, int(self.Cs))
+            if isinstance(self.Cs, Integral)
+            else np.array(self.Cs, float)
+        )
+        has_ratios = self.l1_ratios is not None and not isinstance(self.l1_ratios, str)
+        asked = list(self.l1_ratios) if has_ratios else [None]
+        ratios = np.array([self._ratio_in_effect(ratio) for ratio in asked], float)
+        with fitting(self, X) as X:
+            samples, given = self._label(X, y, sample_weight)
+            # Class weights shape the fits, and not the scores.
+            scored = Samples.of(X, samples.Y, given)
+            folds = split_samples(
+                self.cv, scored, self.classes_[samples.Y[:, 0]], groups, classes=True
+            )
+            folds = [(samples.take(train.row_numbers()), test) for train, test in folds]
+            work = partial(self._validate, folds, Cs, ratios)
+            paths, scores, fits = interruptibly(work, long=is_long(samples))
+            if np.isnan(scores.mean(axis=0)).all():
+                raise ValueError("No C has a score: the scorer gave NaN for every one.")
+            choose = self._refit if self.refit else self._average
+            last = choose(samples, paths, scores, Cs, ratios)
+            self._warn([*fits, *last])
+            steps = np.reshape([fit.outcome.steps for fit in fits], scores.shape).astype(np.int32)
+            self.Cs_, self.l1_ratios_ = Cs, np.array(asked)
+            self.coefs_paths_ = paths if self.fit_intercept else paths[..., :-1]
+            self.scores_, self.n_iter_ = scores, steps
+            if self.use_legacy_attributes:
+                self._take_older_shapes(has_ratios)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score that `scoring` names, on these rows."""
+        if self._scoring is None:
+            return float(super().score(X, y, sample_weight))
+        from sklearn.metrics import get_scorer  # slow to import
+
+        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(get_scorer(self._scoring)(self, X, y, **weighted))
+
+    @property
+    def _scoring(self) -> Any:
+        return None if self.scoring == "warn" else self.scoring
+
+    def _validate(
+        self, folds: Folds, Cs: Floats, ratios: Floats
+    ) -> tuple[Floats, Floats, list[Fit]]:
+        """Points and scores by fold, ratio and C, and the fits in that order."""
+        rising = np.argsort(Cs)
+
+        def validate(fold: tuple[Samples, Samples]) -> list[tuple[Fit, float]]:
+            design, codes = self._prepare(fold[0], count_threads(None))
+            fits: list[Fit] = []
+            for ratio in ratios:
+                path = list(self._trace(design, codes, Cs[rising].tolist(), ratio))
+                fits += [path[place] for place in np.argsort(rising)]
+            return list(zip(fits, self._score_fits(fits, fold[1]), strict=True))
+
+        threads = count_threads(self.n_jobs) if folds[0][0].X.size > _WORTH_THREADS else 1
+        fits, scores = zip(
+            *(pair for fold in run(validate, folds, threads) for pair in fold), strict=True
+        )
+        shape = len(folds), len(ratios), len(Cs)
+        points = np.array([np.column_stack(fit[:2]) for fit in fits])
+        return points.reshape(*shape, *points.shape[1:]), np.reshape(scores, shape), list(fits)
+
+    def _score_fits(self, fits: list[Fit], test: Samples) -> list[float]:
+        (X, codes, weights), model = test.gather(), LogisticRegression()
+        learn_numbers(model, X)
+        model.classes_, codes, scores = self.classes_, codes[:, 0], []
+        for model.coef_, model.intercept_, *_ in fits:
+            if self._scoring in (None, "accuracy"):
+                scores.append(np.average(model.predict(X) == self.classes_[codes], weights=weights))
+            elif self._scoring == "neg_log_loss":  # scikit-learn's fails where a fold lacks a class
+                own = model.predict_log_proba(X)[np.arange(len(codes)), codes]
+                scores.append(np.average(np.maximum(own, _LEAST_LOG), weights=weights))
+            else:
+                scores.append(scorer_for(self._scoring, test)(model, X, self.classes_[codes]))
+        return scores
+
+    def _refit(
+        self, samples: Samples, paths: Floats, scores: Floats, Cs: Floats, ratios: Floats
+    ) -> list[Fit]:
+        C, ratio = np.unravel_index(np.nanargmax(scores.mean(axis=0).T), (len(Cs), len(ratios)))
+        self.C_, self.l1_ratio_ = float(Cs[C]), float(ratios[ratio])
+        start = paths[:, ratio, C].mean(axis=0)
+
+        def work() -> Fit:
+            design, codes = self._prepare(samples, count_threads(self.n_jobs))
+            return next(
+                self._trace(design, codes, [self.C_], self.l1_ratio_, (start[:, :-1], start[:, -1]))
+            )
+
+        fit = interruptibly(work, long=is_long(samples))
+        self.coef_, self.intercept_ = fit.coef, fit.intercept
+        return [fit]
+
+    def _average(
+        self, samples: Samples, paths: Floats, scores: Floats, Cs: Floats, ratios: Floats
+    ) -> list[Fit]:
+        best = np.nanargmax(scores.swapaxes(1, 2).reshape(len(scores), -1), axis=1)
+        C, ratio = np.divmod(best, len(ratios))
+        self.C_, self.l1_ratio_ = float(Cs[C].mean()), float(ratios[ratio].mean())
+        point = paths[np.arange(len(paths)), ratio, C].mean(axis=0)
+        self.coef_, self.intercept_ = point[:, :-1].copy(), point[:, -1].copy()
+        return []
+
+    def _take_older_shapes(self, has_ratios: bool) -> None:
+        def by_c(table: Any) -> Any:
+            return table.swapaxes(1, 2) if has_ratios else table[:, 0]
+
+        labels = self.classes_[-len(self.coef_) :].tolist()
+        paths, scores = by_c(self.coefs_paths_), by_c(self.scores_)
+        self.coefs_paths_ = {label: paths[..., k, :] for k, label in enumerate(labels)}
+        self.scores_, self.n_iter_ = dict.fromkeys(labels, scores), by_c(self.n_iter_)[None]
+        self.C_, self.l1_ratio_ = (
+            np.full(len(labels), self.C_),
+            np.full(len(labels), self.l1_ratio_),
+        )

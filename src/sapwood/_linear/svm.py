@@ -1,0 +1,145 @@
+"""`LinearSVC`."""
+
+import math
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from sapwood._core import parameters as allow
+from sapwood._core.arrays import Floats
+from sapwood._core.losses import HINGE
+from sapwood._core.parameters import check_parameters
+from sapwood._core.threads import count_threads, interruptibly, run
+from sapwood._data.numeric import Samples, fitting
+from sapwood._linear.classifiers import RULES, ConvexClassifier, is_long, prepare
+from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED
+from sapwood._linear.convex.objective import Loss, Objective, Outcome
+from sapwood._linear.convex.penalty import Penalty
+from sapwood._linear.convex.solvers import minimise, solver_for
+from sapwood._linear.convex.standardised import Standardised
+
+_RULES = RULES | {
+    "penalty": allow.one_of("l1", "l2"),
+    "loss": allow.one_of("hinge", "squared_hinge"),
+    "dual": allow.BOOLEAN | allow.one_of("auto"),
+    "C": allow.number(0, ends="()"),
+    "multi_class": allow.one_of("ovr"),
+}
+# Smaller problems are not worth threads. In larger ones, the threads share each class's rows.
+_LEAST_CELLS, _MOST_CELLS = 50_000, 4_000_000
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearSVC(ConvexClassifier):
+    __doc__ = f"""A linear support vector machine. Columns need no scaling for the solver's sake.
+
+For each class against the rest, it minimises ``C * sum(loss) + penalty``. The penalty takes in
+``intercept / intercept_scaling`` as one more coefficient.
+
+Parameters
+----------
+penalty : {{"l2", "l1"}}, default="l2"
+    ``sum(coef**2) / 2`` or ``sum(|coef|)``.
+loss : {{"squared_hinge", "hinge"}}, default="squared_hinge"
+    ``max(0, 1 - margin)``, squared or not. Either goes with either penalty.
+C : float, default=1.0
+    The larger, the weaker the penalty.
+multi_class : "ovr", default="ovr"
+    "crammer_singer" is not offered.
+intercept_scaling : float, default=1
+    Raise it to leave the intercept freer.
+max_iter : int, default=1000
+    The most Newton steps for a class.
+{CLASSES}
+
+Attributes
+----------
+{CLASSES_FITTED}
+n_iter_ : int
+    The most steps that any class took.
+
+Examples
+--------
+>>> from sapwood.svm import LinearSVC
+>>> LinearSVC().fit([[0], [1], [3], [4]], list("aabb")).predict([[0.5], [3.5]])
+array(['a', 'b'], dtype='<U1')
+"""
+
+    penalty: str = field(default="l2", kw_only=False)
+    loss: str = field(default="squared_hinge", kw_only=False)
+    dual: Any = "auto"
+    tol: float = 1e-4
+    C: float = 1.0
+    multi_class: str = "ovr"
+    fit_intercept: bool = True
+    intercept_scaling: float = 1
+    class_weight: Any = None
+    verbose: int = 0
+    random_state: Any = None
+    max_iter: int = 1000
+    n_jobs: int | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Finite numbers.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k counts as k copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self, _RULES)
+        with fitting(self, X, in_order=False) as X:
+            samples, given = self._label(X, y, sample_weight)
+            work = partial(self._fit_classes, samples, given)
+            coefs, intercepts, outcomes = zip(
+                *interruptibly(work, long=is_long(samples)), strict=True
+            )
+            self._warn_if_short(outcomes)
+            self.coef_ = np.concatenate(coefs)
+            self.intercept_ = np.concatenate(intercepts) if self.fit_intercept else 0.0
+            self.n_iter_ = max(outcome.steps for outcome in outcomes)
+        return self
+
+    def _fit_classes(
+        self, samples: Samples, given: Floats | None
+    ) -> list[tuple[Floats, Floats, Outcome]]:
+        n_classes, threads = len(self.classes_), count_threads(self.n_jobs)
+        side_by_side = n_classes > 2 and _LEAST_CELLS < samples.X.size < _MOST_CELLS
+        factor = self._intercept_factor(is_penalised=True)
+        weighted = samples.weights
+        if n_classes > 2:
+            samples = Samples.of(samples.X, samples.Y, given)
+        design, codes = prepare(samples, factor, 1 if side_by_side else threads)
+        penalty, shared = Penalty.mixed(1 / self.C, self.penalty == "l1"), None
+
+        def fit_class(code: int) -> tuple[Floats, Floats, Outcome]:
+            nonlocal shared
+            weights = design.weights
+            if n_classes > 2 and self.class_weight is not None:
+                # As in scikit-learn, a class's weight counts only where it stands against the rest.
+                weights = np.where(codes == code, weighted[samples.row_numbers()], weights)
+            signs = np.where(codes == code, 1.0, -1.0)
+            is_squared = self.loss == "squared_hinge"
+            loss = Loss(HINGE, signs, weights * (1 + is_squared), 1, math.inf if is_squared else 0)
+            objective = Objective(design, loss, penalty, factor)
+            shared = standardised = (
+                shared if shared and not side_by_side else Standardised(objective)
+            )
+            outcome = minimise(
+                solver_for(objective, standardised), objective.coef, self.tol, self.max_iter
+            )
+            return *objective.answer(), outcome
+
+        return run(
+            fit_class, range(n_classes) if n_classes > 2 else [1], threads if side_by_side else 1
+        )

@@ -1,0 +1,5 @@
+"""Support vector machines."""
+
+from sapwood._linear.svm import LinearSVC
+
+__all__ = ["LinearSVC"]
