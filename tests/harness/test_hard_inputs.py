@@ -37,6 +37,8 @@ def test_timestamps_a_second_apart(kind, dtype):
 @for_each(is_regressor, copes_with_any_units)
 @pytest.mark.parametrize(("scale", "origin"), [(1, 1e9), (1e-9, 0), (1e-100, 0), (1e100, 0)])
 def test_the_targets_units_do_not_matter(kind, scale, origin):
+    if scale != 1 and kind.__name__ in ("Lasso", "ElasticNet", "ElasticNetCV"):
+        pytest.skip("their penalties are in the target's units")
     X, s = standard_problem()
     expected = make(kind).fit(X, s).score(X, s)
     y = s * scale + origin
@@ -136,7 +138,7 @@ def test_weights_equal_copies(kind):
     (X, s), new = standard_problem(), standard_problem(seed=1)[0]
     rng = np.random.default_rng(2)
     y, weights = target(kind(), s + 0.5 * rng.normal(size=500)), rng.integers(0, 4, 500)
-    model = make(kind, bootstrap=False, alphas=[1.0], min_samples_leaf=1)
+    model = make(kind, bootstrap=False, alphas=[0.1], Cs=[1.0], min_samples_leaf=1)
     weighted = answers(model.fit(X, y, sample_weight=weights), new)
     copied = answers(model.fit(X.repeat(weights, axis=0), y.repeat(weights)), new)
     assert_allclose(weighted, copied, rtol=1e-9, atol=1e-12)

@@ -171,8 +171,9 @@ def test_what_is_no_table_of_cells_is_refused_in_plain_words(kind):
 @for_each(lambda model: hasattr(model, "class_weight"))
 def test_class_weights_are_found_by_label(kind):
     y = np.where(s > 0.5, "1", "0")
-    expected = answers(make(kind).fit(X, y, sample_weight=np.where(y == "1", 5, 1)), X)
+    expected = answers(make(kind, Cs=[1.0]).fit(X, y, sample_weight=np.where(y == "1", 5, 1)), X)
     for weights in {"0": 1, "1": 5}, {"1": 5}, {"0": 1, "1": 5, "absent": 9}:
-        assert_array_equal(answers(make(kind, class_weight=weights).fit(X, y), X), expected)
+        model = make(kind, Cs=[1.0], class_weight=weights)
+        assert_array_equal(answers(model.fit(X, y), X), expected)
     with pytest.raises(ValueError, match=r"\['1'\], are not in class_weight"):
         make(kind, class_weight={"0": 1, "one": 5}).fit(X, y)

@@ -65,17 +65,18 @@ def instance(wording: str, *kinds: type) -> Rule:
     return Rule(wording, lambda value: isinstance(value, kinds))
 
 
+def several(rule: Rule) -> Rule:
+    return Rule(
+        f"a sequence, each {rule.wording}",
+        lambda value: SEQUENCE.allows(value) and len(value) > 0 and all(map(rule.allows, value)),
+    )
+
+
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = instance("True or False", bool, np.bool_)
 FUNCTION = Rule("a function", callable)
 SEQUENCE = Rule(
     "a sequence", lambda value: hasattr(value, "__len__") and not isinstance(value, str | Mapping)
-)
-SHARES = Rule(
-    "a sequence of numbers in [0, 1]",
-    lambda value: (
-        SEQUENCE.allows(value) and len(value) > 0 and all(map(number(0, 1, "[]").allows, value))
-    ),
 )
 N_JOBS = NONE | Rule("a non-zero integer", lambda value: isinstance(value, Integral) and value != 0)
 RANDOM_STATE = (

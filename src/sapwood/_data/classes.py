@@ -27,6 +27,9 @@ def _plainly_classes(distinct: Array) -> bool:
 
 
 def _distinct(labels: Array) -> tuple[Array, Integers]:
+    if labels.dtype.kind == "i" and 0 <= labels.min() <= labels.max() < len(labels):
+        is_present = np.bincount(labels) > 0  # counting is several times faster than hashing
+        return np.flatnonzero(is_present).astype(labels.dtype), (is_present.cumsum() - 1)[labels]
     if labels.dtype != object:
         distinct = np.unique(labels)
         return distinct, np.searchsorted(distinct, labels)

@@ -141,12 +141,12 @@ class Samples:
     """
 
     X: Matrix
-    Y: Floats  # (rows of X, targets)
+    Y: Array  # (rows of X, targets): float64, or the numbers of classes
     weights: Floats | None  # one for each row of X
     rows: Integers | None  # those in use, all with weight; None for every row
 
     @classmethod
-    def of(cls, X: Matrix, y: Floats, weights: Floats | None = None) -> "Samples":
+    def of(cls, X: Matrix, y: Array, weights: Floats | None = None) -> "Samples":
         rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         return cls(X, read_only(np.ascontiguousarray(y.reshape(len(y), -1))), weights, rows)
 
@@ -177,7 +177,7 @@ class Samples:
             return np.arange(*part.indices(len(self)))
         return np.ascontiguousarray(self.rows[part])
 
-    def gather(self) -> tuple[Matrix, Floats, Floats | None]:
+    def gather(self) -> tuple[Matrix, Array, Floats | None]:
         """`X`, `Y` and the weights at these rows: copies, unless they are all the rows."""
         if (rows := self.rows) is None:
             return self.X, self.Y, self.weights

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sapwood._core.arrays import Array, Floats
+from sapwood._core.arrays import Array, Floats, read_only
 from sapwood._core.checks import check_target, check_weights
 from sapwood._data.numeric import OutOfRange, Samples, fitting, read_numbers, refuse_column
 from sapwood._linear.predict import predict
@@ -26,13 +26,13 @@ class LinearModel(BaseEstimator):
             check_is_fitted(self, "coef_")
         X = read_numbers(self, X)
         # Users set these attributes by hand, and the kernel checks no shapes.
-        coef = np.array(self._dense_coef(), np.float64, order="C", ndmin=2)
+        coef = np.array(self._dense_coef(), np.float64, order="C", ndmin=2, copy=None)
         if coef.shape[1:] != X.shape[1:]:
             raise ValueError(f"coef_ has shape {coef.shape}, but X has {X.shape[1]} features.")
         intercept = np.empty(len(coef))
         intercept[:] = self.intercept_
         try:
-            return predict(X, coef, intercept, self.n_jobs)
+            return predict(X, read_only(coef), intercept, self.n_jobs)
         except OutOfRange as error:
             refuse_column(self, X, error.column)
 

@@ -63,7 +63,8 @@ def coefficient_table(
 
     if not isinstance(model, Ridge | Lasso | ElasticNet):
         raise TypeError(f"model must be sapwood's Ridge(), Lasso() or ElasticNet(). Got {model!r}.")
-    model, columns = clone(model), {}
+    model = clone(model)
+    columns: dict[str, Floats] = {}
 
     def tabulate(samples: Samples, flat_y: bool) -> None:
         if samples.Y.shape[1] > 1:
@@ -94,10 +95,6 @@ def _fits(
     model: Any, samples: Samples, folds: Folds, alphas: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Coefficients and intercepts by alpha, and mean squared errors by fold and alpha."""
-    whole, *trained = (
-        model._along(rows, alphas) for rows in [samples, *(train for train, _ in folds)]
-    )
-    errors = [
-        mean_squared_errors(test, *fits) for (_, test), fits in zip(folds, trained, strict=True)
-    ]
-    return *whole, np.array(errors)
+    errors = [mean_squared_errors(test, *model._along(train, alphas)) for train, test in folds]
+    coefs, intercepts = model._along(samples, alphas)
+    return coefs, intercepts, np.array(errors)

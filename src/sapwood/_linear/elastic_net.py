@@ -37,7 +37,8 @@ class Elastic(SquaresRegressor):
     def _keep_fits(self, fits: list[Path], *, flat_y: bool) -> None:
         """Each target's last fit."""
         warn_if_open(all(fit.converged for fit in fits))
-        coefs, intercepts, gaps, steps = (np.array([fit[k][-1] for fit in fits]) for k in range(4))
+        last = [(fit.coefs[-1], fit.intercepts[-1], fit.gaps[-1], fit.steps[-1]) for fit in fits]
+        coefs, intercepts, gaps, steps = map(np.array, zip(*last, strict=True))
         self._keep(coefs.T, intercepts, flat_y=flat_y, flat_coef=len(fits) == 1)
         self.dual_gap_ = gaps if len(fits) > 1 else gaps[0]
         self.n_iter_ = steps.tolist() if len(fits) > 1 else int(steps[0])
@@ -97,7 +98,7 @@ class _AtOneAlpha(Elastic):
 
     def _trace(self, samples: Samples, alphas: Floats, start: Floats | None) -> list[Path]:
         """For each target."""
-        l1_ratio, targets = self.l1_ratio, range(samples.Y.shape[1])  # type: ignore[attr-defined]
+        l1_ratio, targets = self.l1_ratio, range(samples.Y.shape[1])
         if not alphas[0] * l1_ratio:
             return self._trace_ridge(samples, alphas)
 

@@ -33,6 +33,7 @@ from sapwood._linear.squares.routes import is_long
 from sapwood._linear.validation import Folds, Validating, can_merge, merge, split_samples
 
 _RULES = SOLVER_RULES | GRID_RULES | {"verbose": allow.VERBOSE}
+_RATIO = allow.number(0, 1, "[]")
 _WORTH_THREADS = 50  # columns
 
 
@@ -152,7 +153,7 @@ l1_ratio_ : float
     path = staticmethod(enet_path)
 
     def _l1_ratios(self) -> list[float]:
-        check_parameters(self, {"l1_ratio": allow.number(0, 1, "[]") | allow.SHARES})
+        check_parameters(self, {"l1_ratio": _RATIO | allow.several(_RATIO)})
         return [float(ratio) for ratio in np.ravel(self.l1_ratio)]
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -19,16 +19,10 @@ from sapwood._linear.logistic import LOGISTIC_RULES, Fit, Logistic, LogisticRegr
 from sapwood._linear.validation import Folds, Validating, scorer_for, split_samples
 
 _UNSET = allow.one_of("warn")
-_STRENGTHS = allow.Rule(
-    "a sequence of numbers above 0",
-    lambda Cs: (
-        allow.SEQUENCE.allows(Cs) and len(Cs) > 0 and all(isinstance(C, Real) and C > 0 for C in Cs)
-    ),
-)
 _RULES = LOGISTIC_RULES | {
     "penalty": allow.one_of("l1", "l2", "elasticnet", "deprecated"),
-    "Cs": allow.integer(1) | _STRENGTHS,
-    "l1_ratios": allow.NONE | _UNSET | allow.SHARES,
+    "Cs": allow.integer(1) | allow.several(allow.number(0, ends="(]")),
+    "l1_ratios": allow.NONE | _UNSET | allow.several(allow.number(0, 1, "[]")),
     "scoring": allow.NONE | allow.instance("a scorer's name", str) | allow.FUNCTION,
     "refit": allow.BOOLEAN,
     "use_legacy_attributes": allow.BOOLEAN | _UNSET,
@@ -123,8 +117,9 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
             self._warn([*fits, *last])
             steps = np.reshape([fit.outcome.steps for fit in fits], scores.shape).astype(np.int32)
             self.Cs_, self.l1_ratios_ = Cs, np.array(asked)
-            self.coefs_paths_ = paths if self.fit_intercept else paths[..., :-1]
-            self.scores_, self.n_iter_ = scores, steps
+            self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1]
+            self.scores_: Any = scores
+            self.n_iter_ = steps
             if self.use_legacy_attributes:
                 self._take_older_shapes(has_ratios)
         return self
@@ -182,7 +177,8 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
         self, samples: Samples, paths: Floats, scores: Floats, Cs: Floats, ratios: Floats
     ) -> list[Fit]:
         C, ratio = np.unravel_index(np.nanargmax(scores.mean(axis=0).T), (len(Cs), len(ratios)))
-        self.C_, self.l1_ratio_ = float(Cs[C]), float(ratios[ratio])
+        self.C_: Any = float(Cs[C])
+        self.l1_ratio_: Any = float(ratios[ratio])
         start = paths[:, ratio, C].mean(axis=0)
 
         def work() -> Fit:

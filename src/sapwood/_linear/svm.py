@@ -116,28 +116,27 @@ array(['a', 'b'], dtype='<U1')
         n_classes, threads = len(self.classes_), count_threads(self.n_jobs)
         side_by_side = n_classes > 2 and _LEAST_CELLS < samples.X.size < _MOST_CELLS
         factor = self._intercept_factor(is_penalised=True)
-        weighted = samples.weights
-        if n_classes > 2:
-            samples = Samples.of(samples.X, samples.Y, given)
-        design, codes = prepare(samples, factor, 1 if side_by_side else threads)
+        # As in scikit-learn, a class's weight counts only where it stands against the rest.
+        rest = Samples.of(samples.X, samples.Y, given) if n_classes > 2 else samples
+        design, codes = prepare(rest, factor, 1 if side_by_side else threads)
+        own = design.weights if samples.weights is None else samples.weights[rest.row_numbers()]
         penalty, shared = Penalty.mixed(1 / self.C, self.penalty == "l1"), None
+        size, corner = (2, math.inf) if self.loss == "squared_hinge" else (1, 0)
 
         def fit_class(code: int) -> tuple[Floats, Floats, Outcome]:
             nonlocal shared
-            weights = design.weights
-            if n_classes > 2 and self.class_weight is not None:
-                # As in scikit-learn, a class's weight counts only where it stands against the rest.
-                weights = np.where(codes == code, weighted[samples.row_numbers()], weights)
-            signs = np.where(codes == code, 1.0, -1.0)
-            is_squared = self.loss == "squared_hinge"
-            loss = Loss(HINGE, signs, weights * (1 + is_squared), 1, math.inf if is_squared else 0)
-            objective = Objective(design, loss, penalty, factor)
-            shared = standardised = (
+            signs, weights = (
+                np.where(codes == code, 1, -1),
+                np.where(codes == code, own, design.weights),
+            )
+            objective = Objective(
+                design, Loss(HINGE, signs, size * weights, 1, corner), penalty, factor
+            )
+            standardised = shared = (
                 shared if shared and not side_by_side else Standardised(objective)
             )
-            outcome = minimise(
-                solver_for(objective, standardised), objective.coef, self.tol, self.max_iter
-            )
+            solver = solver_for(objective, standardised)
+            outcome = minimise(solver, objective.coef, self.tol, self.max_iter)
             return *objective.answer(), outcome
 
         return run(

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
-from sapwood._core.arrays import Array, Floats
+from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
 
@@ -41,7 +41,8 @@ def split_samples(
     """Folds that have weight on both sides. A count of folds shares out the rows with weight."""
     from sklearn.model_selection import check_cv  # slow to import
 
-    X, rows = samples.X, np.arange(len(y))
+    X = samples.X
+    rows: Integers = np.arange(len(y))
     if cv is None or isinstance(cv, Integral):
         if groups is not None:
             raise ValueError("groups needs a splitter that takes them, such as cv=GroupKFold().")

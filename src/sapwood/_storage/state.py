@@ -10,6 +10,7 @@ from inspect import getattr_static
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from sapwood._core.arrays import Array
 from sapwood._storage.classes import find_class
@@ -74,6 +75,11 @@ def _describe(value: Any, path: tuple[str, ...], arrays: list[Array]) -> Any:
         if not value.dtype.hasobject:
             arrays.append(np.asarray(value))
             return {"scalar" if isinstance(value, np.generic) else "array": len(arrays) - 1}
+    if kind is sparse.csr_matrix:
+        return {
+            "csr": [part(value.data), part(value.indices), part(value.indptr)],
+            "shape": value.shape,
+        }
     if kind is np.random.RandomState and value.get_state(False)["bit_generator"] == "MT19937":
         return {"random_state": [part(item) for item in value.get_state()[1:]]}
     if find_class(kind.__name__) is not kind:
@@ -155,6 +161,10 @@ def _build(node: Any, depth: int, unused: dict[int, Array]) -> Any:
             return unused.pop(index)[()]
         case {"objects": list(items), "shape": list(shape)}:
             return np.fromiter(map(part, items), object, len(items)).reshape(shape)
+        case {"csr": [values, columns, starts], "shape": [int(height), int(width)]}:
+            matrix = sparse.csr_matrix((part(values), part(columns), part(starts)), (height, width))
+            matrix.check_format()
+            return matrix
         # NumPy would read past the words from a position that it is given.
         case {"random_state": [words, int(at), cached, normal]} if 0 <= at <= _MERSENNE_WORDS:
             random_state = np.random.RandomState()

@@ -121,7 +121,8 @@ def _list_pairs(standardised: Standardised, curvature: Curvature) -> tuple[_Pair
     lines, line_of_row = standardised.lines(rows)
     size = np.count_nonzero(weights) + 1
     starts = np.zeros(-(-n_rows // block) * n_outputs + 1, np.int64)
-    pairs = _Pairs(lines, *np.empty((2, size), np.int64), *np.empty((3, size)), starts, n_outputs)
+    (line, row), (weight, share, value) = np.zeros((2, size), np.int64), np.empty((3, size))
+    pairs = _Pairs(lines, line, row, weight, share, value, starts, n_outputs)
     _fill_pairs(weights, line_of_row, block, pairs)
     return pairs, size * row_cells
 

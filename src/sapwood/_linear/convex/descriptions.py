@@ -21,7 +21,7 @@ max_iter : int, default=1000
     The most sweeps over the columns. A sweep over some of them counts as that share of one.
 {THREADS}
 precompute, copy_X, selection, random_state
-    Have no effect: the route is chosen from the data, `X` is never changed, and nothing is random."""
+    Have no effect: the data decides the route, `X` is never changed, and nothing is random."""
 
 ELASTIC_FITTED = f"""\
 coef_ : ndarray of shape (n_features,) or (n_targets, n_features)

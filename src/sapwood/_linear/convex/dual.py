@@ -18,7 +18,7 @@ from sapwood._core.vectors import dot
 from sapwood._data.lines import Lines, add_line, extent, is_dense, line_dot
 from sapwood._linear.convex.objective import Objective, Outcome
 
-_MOST_PASSES, _LEAST_BUDGET = 150, 20_000
+_MOST_PASSES, _LEAST_BUDGET = 100, 10_000
 _PASSES_A_ROUND = 4
 _AHEAD = 4
 
@@ -80,7 +80,7 @@ def _descend(given: _Dual, tolerance: float, budget: int) -> tuple[int, float, b
         dual.stiffness[i] = size
     while True:
         count, steepest, gap, objective = _survey(dual)
-        if rounds and gap <= tolerance * objective and steepest <= tolerance / 2:
+        if rounds and gap <= tolerance / 10 * objective and steepest <= tolerance / 2:
             return rounds, gap, True
         if budget <= 0 or is_raised(dual.stop):
             return rounds, gap, False
@@ -123,7 +123,7 @@ def _survey(dual: _Dual) -> tuple[int, float, float, float]:
         loss = weight * max(shortfall, 0.0) * (shortfall / 2 if dual.is_squared else 1.0)
         gap += loss - pull * shortfall + (pull**2 / (2 * weight) if dual.is_squared else 0.0)
         objective, dual.active[count] = objective + loss, i
-        if not _is_pinned(dual, i, slope, 0.0):
+        if weight and not _is_pinned(dual, i, slope, 0.0):
             count, steepest = count + 1, max(steepest, abs(slope))
     return count, steepest, gap, objective
 

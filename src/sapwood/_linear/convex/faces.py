@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._core.arrays import Floats, Integers
+from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.borrowing import is_raised, tail
 from sapwood._core.compile import inline, step
 from sapwood._core.vectors import add_scaled, dot
@@ -29,7 +29,7 @@ class Face(NamedTuple):
     members: Integers
     """The coefficient of each of the factor's rows."""
     is_member: Integers
-    state: Floats
+    state: Array
     work: Floats
     """Three vectors: what is being solved, and by coefficient the pulls and the destinations."""
 

@@ -21,7 +21,6 @@ _LEAST_CONJUGATE_STEPS = 15
 # A last step is taken too, and leaves less than this share of what it was to gain.
 _LEFT_BY_A_STEP = 0.1
 _JITTER = 1e-12
-_FIRST_DAMPING = 0.003
 _SAFE_CHANGE = 0.1
 _SHORT_STEP, _LONGEST_STEP = 0.6, 16.0
 
@@ -31,16 +30,18 @@ class Newton:
         self.objective, self.standardised = objective, standardised or Standardised(objective)
         self.last_step = np.zeros_like(objective.coef)
         self._is_direct = objective.is_small
-        self._sample = min(_ROWS_A_COLUMN * len(objective.factors), objective.design.n_rows)
+        width = len(objective.factors)
+        self._sample = min(_ROWS_A_COLUMN * width, max(objective.design.n_rows, 3 * width))
         # Added to the curvature of each standardised coefficient. Far from the optimum, rare large
         # values let a step fling rows to the wrong side, which the Hessian gives no warning of.
-        self._damping = 0.0 if self._is_direct else _FIRST_DAMPING * objective.weight
+        self._damping = 0.0
 
     def minimise(self, tolerance: float, most_steps: int) -> Outcome:
         """Until the objective is within a share `tolerance` of its least, and the slopes level."""
         objective, last_gain = self.objective, math.inf
         # This is scikit-learn's test, less what large columns would make of it.
         level = max(tolerance, 1e-12) / 2 * objective.weight * np.maximum(objective.size, 1)
+        largest = objective.spread.max() ** 2
         ridge = objective.penalty.l2 * objective.factors**2
         for steps in range(1, most_steps + 1):
             slopes = objective.centred(objective.slopes + ridge * objective.coef)
@@ -49,10 +50,10 @@ class Newton:
             step, gain = self._step(slopes, goal * is_level)
             standardised = step * objective.spread
             size = float(np.vdot(standardised, standardised))
-            is_damped = self._damping * size > gain / 2
+            is_damped = self._damping * largest > objective.penalty.l2
             is_last = is_level and gain <= goal and not is_damped
             self.last_step = step = objective.uncentred(step)
-            if is_last and self._samples and size * self.standardised.sizes.max() < _SAFE_CHANGE**2:
+            if is_last and size * self._largest_row() < _SAFE_CHANGE**2:
                 objective.slide(step)
                 return Outcome(steps, gain, True)
             length = objective.advance(step, _LONGEST_STEP)
@@ -73,6 +74,12 @@ class Newton:
     def _samples(self) -> bool:
         """Without a penalty, nothing would bound a step in a direction that a sample misses."""
         return bool(self.objective.penalty.l2) and not self.objective.is_small
+
+    def _largest_row(self) -> float:
+        """The squared length of a standardised row, or a bound on it."""
+        if self._samples:
+            return float(self.standardised.sizes.max())
+        return self.objective.design.n_rows * len(self.objective.factors)
 
     def _step(self, slopes: Floats, goal: float) -> tuple[Floats, float]:
         """The step for centred columns, and what it is to gain."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._core.arrays import Floats, Integers
+from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.borrowing import borrow, on_stack, tail
 from sapwood._core.compile import kernel
 from sapwood._core.lanes import (
@@ -24,13 +24,12 @@ from sapwood._core.losses import SOFTMAX, Response, differentiate, normalise, su
 from sapwood._core.threads import raise_if_stopped
 from sapwood._data.design import Design
 from sapwood._data.lines import Lines
+from sapwood._linear.convex.line_search import FLAT_ENOUGH, search_line
 from sapwood._linear.convex.penalty import Penalty
 from sapwood._linear.convex.products import add_rows, multiply_rows
 
 _BLOCK_CELLS, _MOST_BLOCK_ROWS = 4000, 256
-# A step is long enough where the slope along it has fallen to this share.
-_FLAT_ENOUGH = 0.1
-_MOST_GROWTH, _MOST_TRIALS = 4.0, 60
+_FIRST_LENGTH = 2.0  # from no model, a classifier's first Newton step goes about half way
 _ROUNDING = 1e-13
 _SMALL = 3_000_000  # multiplications for an exact Newton step
 
@@ -39,7 +38,7 @@ class Loss(NamedTuple):
     """As in `Response`, with a `y` and a weight for each row of the design."""
 
     kind: int
-    y: Floats
+    y: Array
     weights: Floats
     n_outputs: int = 1
     parameter: float = math.inf
@@ -74,11 +73,17 @@ class Objective:
         raw, self._last_raw = np.zeros((2, loss.n_outputs, padded))
         log_total = np.zeros(padded if loss.kind == SOFTMAX else 0)
         self.response = Response(
-            loss.kind, np.array([loss.parameter]), y, weights, raw, log_total, np.zeros((padded, 2))
+            loss.kind,
+            np.array([loss.parameter], float),
+            y,
+            weights,
+            raw,
+            log_total,
+            np.zeros((padded, 2)),
         )
         self.coef = np.zeros((loss.n_outputs, len(self.factors)))
         self.slopes, self.loss_value = self.coef, math.inf
-        self._expects_whole_step = self._has_slid = False
+        self._length, self._was_guessed, self._has_slid = _FIRST_LENGTH, False, False
         self.is_small = (n_rows + self.coef.size) * self.coef.size**2 < _SMALL
 
     @property
@@ -152,42 +157,44 @@ class Objective:
 
     def advance(self, direction: Floats, longest: float = math.inf) -> float:
         """Go to about the lowest point along a direction. Returns the multiple of it taken."""
-        start, value, raw = self.coef, self.value, self.response.raw
-        scaled, scaled_start = direction * self.factors, start * self.factors
-        first_slope = np.vdot(self.slopes, direction) - self.penalty.slope(scaled_start, -scaled)
+        start, value, scaled = self.coef, self.value, direction * self.factors
+        first_slope = np.vdot(self.slopes, direction) - self.penalty.slope(
+            start * self.factors, -scaled
+        )
         if not first_slope < 0:
             return 0.0
-        self._last_raw[:] = raw
-        flat, ceiling = -_FLAT_ENOUGH * first_slope, value + _ROUNDING * value
-        self.coef = start + direction
-        # Near the optimum whole steps are right, and one reading of the rows serves both ends.
-        self._pass(predicts=True, differentiates=self._expects_whole_step)
-        if self._expects_whole_step and self.value <= ceiling:
+        self._last_raw[:] = self.response.raw
+        # If the length is guessed right, one reading of the rows gives predictions and slopes.
+        # Far from the optimum it is much as it was, and near it 1.
+        guess = (
+            max(min(self._length, longest, _FIRST_LENGTH), 1.0)
+            if -first_slope > 0.1 * value
+            else 1.0
+        )
+        self.coef, is_hopeful = start + guess * direction, len(start) == 1 or self._was_guessed
+        self._pass(predicts=True, differentiates=is_hopeful)
+        ceiling, flat = value + _ROUNDING * value, -2 * FLAT_ENOUGH * first_slope
+        if is_hopeful and self.value <= ceiling:
             slope = np.vdot(self.slopes, direction) + self.penalty.slope(
-                scaled_start + scaled, scaled
+                self.coef * self.factors, scaled
             )
-            if slope <= flat and (slope >= -flat or longest == 1):
-                return 1.0
-        change = raw - self._last_raw
-        low, low_slope, high, high_slope, length = 0.0, first_slope, math.inf, 0.0, 1.0
-        for trial in range(_MOST_TRIALS):
-            loss, slope = self._along(change, length)
-            point = scaled_start + length * scaled
-            slope += self.penalty.slope(point, scaled)
-            is_lower = slope <= 0 or loss + self.penalty.value(point) <= ceiling
-            if (abs(slope) <= flat and is_lower) or (slope < 0 and length >= longest):
-                break
-            if slope < 0:
-                low, low_slope = length, slope
-            else:
-                high, high_slope = length, slope
-            if high - low < _FLAT_ENOUGH * low or trial == _MOST_TRIALS - 1:
-                self._along(change, length := low)
-                break
-            length = min(_next_length(first_slope, low, low_slope, high, high_slope), longest)
-        self.coef, self._expects_whole_step = start + length * direction, length == 1
+            if slope <= flat and (slope >= -flat or longest == guess):
+                self._length = guess
+                return guess
+        change = (self.response.raw - self._last_raw) / guess
+
+        def measure(length: float) -> tuple[bool, float]:
+            (loss, slope), point = (
+                self._along(change, length),
+                start * self.factors + length * scaled,
+            )
+            is_lower = loss + self.penalty.value(point) <= ceiling
+            return is_lower, slope + self.penalty.slope(point, scaled)
+
+        self._length = search_line(measure, first_slope, guess, longest)
+        self.coef, self._was_guessed = start + self._length * direction, self._length == guess
         self.refresh()
-        return length
+        return self._length
 
     def _pass(self, *, predicts: bool, differentiates: bool) -> None:
         raise_if_stopped()
@@ -199,7 +206,7 @@ class Objective:
             _pass(lines, self.rows, self.response, coef, *span, predicts, differentiates, sums)
             return sums
 
-        sums = self.design.total(work, len(coef))
+        sums = self.design.total(work)
         if differentiates:
             self.slopes, self.loss_value = sums[:-1].reshape(coef.shape), float(sums[-1])
             if self.intercept_factor is None:
@@ -214,17 +221,6 @@ class Objective:
 
         effort = len(change) * LANES * self.design.n_rows / self.design.cells
         return self.design.total(work, effort)
-
-
-def _next_length(
-    first_slope: float, low: float, low_slope: float, high: float, high_slope: float
-) -> float:
-    if high == math.inf:
-        # Slopes flatten like exponentials, so a straight line would stop short.
-        fallen = math.log(first_slope / low_slope)
-        return low * min(_MOST_GROWTH, max(1.5, -math.log(_FLAT_ENOUGH / 2) / max(fallen, 1e-9)))
-    share = low_slope / (low_slope - high_slope) if math.isfinite(high_slope) else 0.0
-    return low + (high - low) * min(max(share, 0.1), 0.7)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.borrowing import prefetch, tail
-from sapwood._core.compile import step
+from sapwood._core.compile import inline, step
 from sapwood._core.lanes import (
     LANES,
     lane_sum,
@@ -16,7 +16,7 @@ from sapwood._core.lanes import (
 )
 from sapwood._data.lines import Lines, add_line, is_dense, line_dot
 
-_AHEAD = 1024
+_AHEAD = 8
 
 
 @step
@@ -29,10 +29,12 @@ def multiply_rows(
     for i in range(0, grouped, 4):
         first, second = tail(values, rows[i] * length), tail(values, rows[i + 1] * length)
         third, fourth = tail(values, rows[i + 2] * length), tail(values, rows[i + 3] * length)
+        e, f = _later(rows, i + 4) * length, _later(rows, i + 5) * length
+        g, h = _later(rows, i + 6) * length, _later(rows, i + 7) * length
         a = b = c = d = spread(0.0)
         for at in range(0, whole, LANES):
-            for line in range(4):
-                prefetch(fourth, _AHEAD + 4 * at + line * LANES)
+            for row in e, f, g, h:
+                prefetch(values, row + at)
             part = load(vector, at)
             a = multiply_add(load_floats(first, at), part, a)
             b = multiply_add(load_floats(second, at), part, b)
@@ -48,7 +50,19 @@ def multiply_rows(
         out[i], out[i + 1] = start + lane_sum(a), start + lane_sum(b)
         out[i + 2], out[i + 3] = start + lane_sum(c), start + lane_sum(d)
     for i in range(grouped, count):
+        if not is_dense(lines):
+            ahead = lines.starts[_later(rows, i + _AHEAD)]
+            for at in range(ahead, ahead + 3 * LANES, LANES):
+                prefetch(values, at)
+            prefetch(lines.places, ahead)
+            prefetch(lines.places, ahead + 2 * LANES)
         out[i] = start + line_dot(lines, rows[i], vector)
+
+
+@inline
+def _later(rows: Integers, i: int) -> int:
+    """A row to start loading. The list usually goes on, with those of the next call."""
+    return rows[min(i, len(rows) - 1)]
 
 
 @step

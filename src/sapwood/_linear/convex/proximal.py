@@ -70,7 +70,7 @@ class Proximal:
         penalty, has_effect = self.objective.penalty, self._spread > 0
         pulls, thresholds = -slopes if penalty.positive else abs(slopes), penalty.l1 * self._factors
         is_wanted = (coef != 0) | ((self._factors == 0) & has_effect)
-        n_used = np.count_nonzero(is_wanted)
+        n_used = int(np.count_nonzero(is_wanted))
         eager = np.flatnonzero((pulls > _NEARLY * thresholds) & has_effect & ~is_wanted)
         slack = (thresholds[eager] - pulls[eager]) / self._spread[eager]
         if len(eager) > (room := max(self._least_room, n_used)):

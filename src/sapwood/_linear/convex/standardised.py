@@ -44,8 +44,8 @@ class Standardised:
             _copy(*source, self._n_copied, self.width, values, places, starts)
             line_of_row[new] = np.arange(self._n_copied, self._n_copied + len(new))
             self._n_copied += len(new)
-        copy = Lines(*map(read_only, (values, places, starts)), self.design.n_rows, self.width)
-        return copy, line_of_row[rows]
+        arrays = read_only(values), read_only(places), read_only(starts)
+        return Lines(*arrays, self.design.n_rows, self.width), line_of_row[rows]
 
     @cached_property
     def _room(self) -> tuple[Array, Integers, Integers, Integers]:

@@ -32,7 +32,7 @@ def descend_on_gram(
     penalties: list[Penalty],
     limits: Limits,
 ) -> Descent:
-    """For a Hessian that is known whole, in the corner of `gram`. Overwrites `slopes` and `coef`."""
+    """For a Hessian that is the corner of `gram`. Overwrites `slopes` and `coef`."""
     factors, diagonal = np.ones((2, len(coef)))
     stride = gram.strides[0] // gram.itemsize
     # The matrix is usually the corner of a larger one, and too large to copy for that.
