@@ -55,8 +55,9 @@ def test_logistic(shape, seed, C, l1_ratio, fit_intercept, n_classes):
         return coef, gradients, weights @ losses + l1 * abs(coef).sum() + l2 * (coef**2).sum() / 2
 
     coef, gradients, least = fitted(tol=1e-9)
-    assert worst_violation(X, weights, gradients, coef, l1, l2, centre=fit_intercept) < 1e-6
-    assert not fit_intercept or abs(np.average(gradients, axis=0, weights=weights)).max() < 1e-6
+    # The objective is within 1e-9 of its least, and near there it varies as the slopes squared.
+    assert worst_violation(X, weights, gradients, coef, l1, l2, centre=fit_intercept) < 3e-5
+    assert not fit_intercept or abs(np.average(gradients, axis=0, weights=weights)).max() < 3e-5
     assert fitted()[2] <= least * (1 + 3e-4)
 
 

@@ -36,6 +36,8 @@ NAMESAKES = dict(all_estimators())
 
 
 def excused_checks(model):
+    if isinstance(model, sapwood.LogisticRegressionCV):
+        return {"check_sparsify_coefficients": "its classes have too few rows for five folds"}
     if not copes_with_any_units(model):
         checks = "check_fit_idempotent", "check_fit_check_is_fitted", "check_n_features_in"
         return dict.fromkeys(

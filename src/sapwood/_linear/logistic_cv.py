@@ -162,15 +162,17 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
     def _score_fits(self, fits: list[Fit], test: Samples) -> list[float]:
         (X, codes, weights), model = test.gather(), LogisticRegression()
         learn_numbers(model, X)
-        model.classes_, codes, scores = self.classes_, codes[:, 0], []
+        # A named scorer may need to know the positive class, which numbers make plain.
+        model.classes_ = self.classes_ if callable(self._scoring) else np.arange(len(self.classes_))
+        y, scores = model.classes_[codes[:, 0]], []
         for model.coef_, model.intercept_, *_ in fits:
             if self._scoring in (None, "accuracy"):
-                scores.append(np.average(model.predict(X) == self.classes_[codes], weights=weights))
+                scores.append(np.average(model.predict(X) == y, weights=weights))
             elif self._scoring == "neg_log_loss":  # scikit-learn's fails where a fold lacks a class
-                own = model.predict_log_proba(X)[np.arange(len(codes)), codes]
+                own = model.predict_log_proba(X)[np.arange(len(y)), y]
                 scores.append(np.average(np.maximum(own, _LEAST_LOG), weights=weights))
             else:
-                scores.append(scorer_for(self._scoring, test)(model, X, self.classes_[codes]))
+                scores.append(scorer_for(self._scoring, test)(model, X, y))
         return scores
 
     def _refit(

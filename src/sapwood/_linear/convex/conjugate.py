@@ -28,9 +28,7 @@ _PART_CELLS, _MOST_PARTS = 100_000, 16
 # The loss's share of the preconditioner. A smaller one than the truth keeps wide problems, whose
 # many flat directions all have the penalty's curvature, from being spread apart.
 _LOSS_SHARE = 0.001
-# Stop once a step gains less than this share of the mean gain so far.
-_FORCING = 0.3
-_SURE_RESIDUAL = 1e-6
+_SURE_RESIDUAL = 1e-8
 
 
 class _Pairs(NamedTuple):
@@ -68,19 +66,26 @@ class _System(NamedTuple):
     stop: Integers
 
 
+class Effort(NamedTuple):
+    forcing: float
+    """Stop once an iteration adds less than this share of the mean gain so far,"""
+    residual: float
+    """and the squared residual has fallen to this share."""
+    goal: float
+    """But make sure of a gain that is less than this."""
+    budget: float
+    """In cells."""
+
+
 def solve_by_conjugate_gradients(
     objective: Objective,
     standardised: Standardised,
     curvature: Curvature,
     slopes: Floats,
     damping: float,
-    goal: float,
-    budget: float,
-) -> tuple[Floats, float] | None:
-    """The step for centred columns and its gain, or None if that costs over `budget` cells.
-
-    A gain under `goal` is made sure of.
-    """
+    effort: Effort,
+) -> tuple[Floats | None, float, float]:
+    """The step for centred columns, or None if it is over the budget; its gain; and its cost."""
     pairs, cost = _list_pairs(standardised, curvature)
     (n_outputs, n_columns), width, scale = slopes.shape, standardised.width, standardised.scale
     most_parts = min(cost / _PART_CELLS, cost / (20 * n_outputs * width), _MOST_PARTS)
@@ -91,26 +96,26 @@ def solve_by_conjugate_gradients(
     l2, ridge, tilt = objective.penalty.l2, np.zeros(width), np.zeros(0)
     ridge[: n_columns - 1] = l2 * scale[:-1] ** 2
     mass = curvature.diagonal_weights().sum(axis=1, keepdims=True) + 1e-12 * objective.weight
-    diagonal, least = (
-        ridge + (damping + _LOSS_SHARE * mass),
-        np.where(ridge, ridge, _LOSS_SHARE * mass),
-    )
+    diagonal, least = ridge + (damping + _LOSS_SHARE * mass), ridge + 1e-12 * mass
+    least[:, n_columns - 1 :] = _LOSS_SHARE * mass  # every row curves the intercept
     if objective.intercept_factor:
         tilt = math.sqrt(l2) * scale * objective.tilt
         diagonal[:, n_columns - 1] += tilt[-1] ** 2
 
     seats = min(n_parts, objective.design.threads)
-    team = Team(seats, lambda seat: _solve(system, seat, 0.0, 0))
+    team = Team(seats, lambda seat: _solve(system, seat, effort, 0))
     shared = vectors, np.empty(width), team.board, seats, stop_flag()
     system = _System(pairs, ridge + damping, tilt, 1 / diagonal, 1 / least, *shared)
-    affordable = budget / (cost + 8 * n_outputs * width)
+    cost += 8 * n_outputs * width
+    affordable = effort.budget / cost
     try:
         team.rouse()
-        gain, steps = _solve(system, 0, goal, int(min(affordable, 10 * slopes.size + 100)))
+        gain, steps = _solve(system, 0, effort, int(min(affordable, 10 * slopes.size + 100)))
     finally:
         team.dismiss()
     raise_if_stopped()
-    return None if steps + 1 > affordable else (vectors[0, :, :n_columns] * scale, gain)
+    step = None if steps + 1 > affordable else vectors[0, :, :n_columns] * scale
+    return step, gain, steps * cost
 
 
 def _list_pairs(standardised: Standardised, curvature: Curvature) -> tuple[_Pairs, float]:
@@ -146,7 +151,7 @@ def _fill_pairs(weights: Floats, line_of_row: Integers, block: int, pairs: _Pair
 
 
 @kernel
-def _solve(given: _System, seat: int, goal: float, most_steps: int) -> tuple[float, int]:
+def _solve(given: _System, seat: int, effort: Effort, most_steps: int) -> tuple[float, int]:
     """Seat 0 leads, and returns the gain and the steps taken. Other seats help with products."""
     system = borrow(given)
     if seat:
@@ -169,9 +174,13 @@ def _solve(given: _System, seat: int, goal: float, most_steps: int) -> tuple[flo
         add_scaled(residual, -length, product, size)
         last_gain = length * remaining / 2
         gain, remaining = gain + last_gain, _turn(system, 1.0, remaining)
-        if gain > goal and steps * last_gain <= _FORCING * gain:
-            break
-        if remaining <= _SURE_RESIDUAL * first or (gain <= goal and _bound(system) <= goal):
+        if gain <= effort.goal:
+            is_done = _bound(system) <= effort.goal
+        else:
+            is_done = (
+                steps * last_gain <= effort.forcing * gain and remaining <= effort.residual * first
+            )
+        if is_done or remaining <= _SURE_RESIDUAL * first:
             break
     return gain, steps
 

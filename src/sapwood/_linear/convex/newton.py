@@ -10,16 +10,18 @@ import math
 import numpy as np
 
 from sapwood._core.arrays import Floats
-from sapwood._linear.convex.conjugate import solve_by_conjugate_gradients
+from sapwood._linear.convex.conjugate import Effort, solve_by_conjugate_gradients
 from sapwood._linear.convex.curvature import BLAS_COST, Curvature
 from sapwood._linear.convex.objective import Objective, Outcome
 from sapwood._linear.convex.standardised import Standardised
 
 _ROWS_A_COLUMN = 60
 _MOST_COEFFICIENTS = 2000
-_LEAST_CONJUGATE_STEPS = 15
+_LEAST_CONJUGATE_STEPS, _DIRECT_STEPS = 15, 5
+_FORCING = 0.3
 # A last step is taken too, and leaves less than this share of what it was to gain.
 _LEFT_BY_A_STEP = 0.1
+_LEVEL_ENOUGH = 1e-7
 _JITTER = 1e-12
 _SAFE_CHANGE = 0.1
 _SHORT_STEP, _LONGEST_STEP = 0.6, 16.0
@@ -35,13 +37,15 @@ class Newton:
         # Added to the curvature of each standardised coefficient. Far from the optimum, rare large
         # values let a step fling rows to the wrong side, which the Hessian gives no warning of.
         self._damping = 0.0
+        self._forcing, self._spent = _FORCING, 0.0
 
     def minimise(self, tolerance: float, most_steps: int) -> Outcome:
         """Until the objective is within a share `tolerance` of its least, and the slopes level."""
         objective, last_gain = self.objective, math.inf
         # This is scikit-learn's test, less what large columns would make of it.
-        level = max(tolerance, 1e-12) / 2 * objective.weight * np.maximum(objective.size, 1)
+        level = max(tolerance, _LEVEL_ENOUGH) / 2 * objective.weight * np.maximum(objective.size, 1)
         largest = objective.spread.max() ** 2
+        self._forcing, self._spent = _FORCING, 0.0
         ridge = objective.penalty.l2 * objective.factors**2
         for steps in range(1, most_steps + 1):
             slopes = objective.centred(objective.slopes + ridge * objective.coef)
@@ -67,6 +71,10 @@ class Newton:
                 self._damping /= 4 * length
             if gain < 0.01 * objective.value and (length < _SHORT_STEP or gain > last_gain / 4):
                 self._sample *= 2  # it may have missed the rows that curve some direction
+                if (
+                    length == 1 and not is_damped
+                ):  # the model was right, so it was solved too roughly
+                    self._forcing /= 4
             last_gain = gain
         return Outcome(most_steps, gain, False)
 
@@ -89,10 +97,14 @@ class Newton:
         if not self._is_direct:
             budget = self._direct_cost(len(curvature.rows))
             product = design.cells / design.n_rows * np.count_nonzero(curvature.weights)
-            if budget > _LEAST_CONJUGATE_STEPS * product:
-                problem = objective, self.standardised, curvature, slopes
-                if found := solve_by_conjugate_gradients(*problem, self._damping, goal, budget):
-                    return found
+            if budget > max(_LEAST_CONJUGATE_STEPS * product, self._spent / _DIRECT_STEPS):
+                problem = objective, self.standardised, curvature, slopes, self._damping
+                residual = self._forcing if self._forcing < _FORCING / 10 else math.inf
+                effort = Effort(self._forcing, residual, float(goal), float(budget))
+                step, gain, cost = solve_by_conjugate_gradients(*problem, effort)
+                self._spent += cost + 2 * design.cells * len(slopes)
+                if step is not None:
+                    return step, gain
                 self._is_direct = True
             self._damping = 0.0
         step = _solve_directly(objective, curvature, slopes)

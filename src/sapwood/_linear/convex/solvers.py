@@ -31,7 +31,8 @@ def minimise(solver: Solver, start: Floats, tolerance: float, most_steps: int) -
     objective, tolerance = solver.objective, min(tolerance, _LOOSEST)
     penalty = objective.penalty
     # On a small problem, digits cost next to nothing. With no penalty, they reveal separation.
-    if objective.is_small or not (penalty.l1 or penalty.l2):
+    is_linear_programme = objective.loss.parameter == 0 and not penalty.l2
+    if (objective.is_small and not is_linear_programme) or not (penalty.l1 or penalty.l2):
         tolerance = min(tolerance, _FINE)
     if objective.loss.kind == HINGE:
         return _minimise_hinge(solver, start, tolerance, most_steps)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from sapwood._core.arrays import Floats, Integers
+from sapwood._core.losses import HINGE
 from sapwood._data.lines import Lines
 from sapwood._linear.convex.coordinates import Descent, Limits, descend
 from sapwood._linear.convex.curvature import BLAS_COST, Curvature, take
@@ -21,6 +22,7 @@ _NO_COLUMNS = Columns(
 _NO_FACE = Face.empty(0)
 _ALWAYS_AFFORDABLE = 1500
 _ROUGH_SWEEPS, _FINE_SWEEPS = 15, 40
+_LEAST_BEND = 1e-2
 _FREE_CELLS = 1_000_000
 
 
@@ -54,6 +56,10 @@ class WorkingSet:
 
     def bend(self) -> None:
         """Take the curvature from where the objective now stands."""
+        pairs = self.objective.response.pairs
+        if self.objective.loss.kind == HINGE and self.objective.loss.parameter < math.inf:
+            # Without an L2 term, nothing else would bound a step where the loss is straight.
+            pairs[:, 1] = np.maximum(pairs[:, 1], _LEAST_BEND * abs(pairs[:, 0]))
         self.curvature = Curvature.of(self.objective)
         self._forget()
 
@@ -83,7 +89,8 @@ class WorkingSet:
             trial = limits._replace(most_sweeps=int(min(affordable, most)))
             found = descend(quadratic, _NO_FACE, loss, [objective.penalty], trial)
             loss, sweeps = found.losses[0], int(found.sweeps[0])
-            by_gram = self.is_stubborn = trial.most_sweeps == sweeps < most
+            self.is_stubborn = sweeps == trial.most_sweeps
+            by_gram = self.is_stubborn and sweeps < most
         if by_gram:
             self._extend_gram()
             quadratic = Quadratic(*moving, self._gram.ravel(), len(self._gram), _NO_COLUMNS)
