@@ -217,6 +217,42 @@ def test_a_stream_whose_first_batch_misleads(form, first, size):
     assert model.t_ == 2401
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("average", [False, True])
+def test_a_stream_that_is_sorted_by_place(form, average):
+    import pandas as pd
+
+    frame = pd.read_parquet(real_data.path("california_housing.parquet")).dropna()
+    y, X = frame.pop("median_house_value").to_numpy(), pd.get_dummies(frame).to_numpy(float)
+    model = SGDRegressor(average=average, random_state=0)
+    for rows in np.array_split(np.arange(len(y)), 100):
+        model.partial_fit(form(X[rows]), y[rows])
+    assert model.score(X, y) > peer.LinearRegression().fit(X, y).score(X, y) - 0.1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_wider_column_loses_only_a_coefficient_that_was_noise(kind, fit_intercept):
+    X, y = problem(kind)
+    model = kind(fit_intercept=fit_intercept, random_state=0).fit(X * [1, 1, 1e-4, 1, 1], y)
+    model.coef_[..., 2], earned = 500, model.coef_.ravel()[0]
+    model.set_params(learning_rate="constant", eta0=1e-12).partial_fit(X, y)
+    assert abs(model.coef_.ravel()[2]) < 1e-3
+    wider = X * [10, 1, 1, 1, 1]
+    model.partial_fit(wider, model.predict(wider))
+    assert model.coef_.ravel()[0] == pytest.approx(earned)
+
+
+def test_a_model_built_by_hand_goes_on_learning():
+    X, y = problem(SGDRegressor)
+    model = SGDRegressor(eta0=1e-12)
+    model.coef_, model.intercept_ = np.arange(5.0), np.ones(1)
+    assert_allclose(model.partial_fit(X, y).predict(X), X @ np.arange(5) + 1, atol=1e-6)
+    del model.n_features_in_
+    with pytest.raises(ValueError, match="does not match the data"):
+        model.partial_fit(X[:, :3], y)
+
+
 def test_a_stream_of_hashed_rows():
     X, y = thin_problem(3000)
     thin = sparse.csr_array(X)

@@ -32,11 +32,11 @@ from sapwood._data.folds import hold_out
 from sapwood._data.numeric import OutOfRange, fitting, rows_with_weight
 from sapwood._linear.base import LinearClassifier, LinearRegressor, Sparsifiable
 from sapwood._linear.descent.descriptions import CLASSIFIER, REGRESSOR
-from sapwood._linear.descent.job import NO_CLASS
+from sapwood._linear.descent.job import NO_CLASS, Position
 from sapwood._linear.descent.row_losses import OF_CLASSES, OF_NUMBERS
 from sapwood._linear.descent.scaling import Scaling
 from sapwood._linear.descent.start import check_start
-from sapwood._linear.descent.stochastic import Batch, Position, Progress, descend
+from sapwood._linear.descent.stochastic import Batch, Progress, descend
 
 _LARGEST_TARGET = 1e145
 _PARAMETERS = {
@@ -135,6 +135,7 @@ class StochasticModel(Sparsifiable):
         if self.early_stopping:
             raise ValueError("early_stopping should be False with partial_fit.")
         with fitting(self, X, afresh=not hasattr(self, "coef_"), in_order=False) as X:
+            self.n_features_in_ = X.shape[1]  # a model that was built by hand has only `coef_`
             self._learn_classes(classes)
             y, weights = self._read_target(y, check_weights(sample_weight, X.shape[0]), X.shape)
             self._descend(X, y, weights, self._progress(), is_whole=False)

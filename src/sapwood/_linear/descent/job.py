@@ -14,6 +14,13 @@ NO_CLASS = -1.0
 WAITING, SETTLED, DIVERGED = range(3)
 
 
+class Position(NamedTuple):
+    """Models in the user's units, of shapes (learners, features) and (learners,)."""
+
+    coef: Floats
+    intercept: Floats
+
+
 class Table(NamedTuple):
     rows: Lines
     y: Floats

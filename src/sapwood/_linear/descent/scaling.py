@@ -3,7 +3,7 @@
 import operator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,24 @@ from sapwood._core.threads import blocks, run
 from sapwood._data.lines import Lines, is_dense
 from sapwood._data.moments import check_squares
 
+LEAST_SHARE = 0.05
+"""A rarer column is scaled as if it were this common. Standardised, it would swamp its few rows."""
+
 _ENOUGH_ROWS = 256
 _MISFIT = 2.0
 _TASK_CELLS, _MOST_TASKS = 2_000_000, 16
 _TILE_ROWS = 4
 _TARGET_SAMPLE = 2000
+
+
+class Outgrown(NamedTuple):
+    """Columns that have turned out to vary far more than was thought."""
+
+    columns: Integers
+    centre: Floats
+    """The old one."""
+    ratio: Floats
+    """Of the old variance to the new."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +83,27 @@ class Scaling:
             np.array([n_rows + len(weights), total + weights.sum(), np.hypot(norm, added_norm)]),
         )
 
+    def outgrown_by(self, later: "Scaling", *, is_centred: bool) -> Outgrown:
+        """Rare columns are left out: their variance swings with each batch, and their rate less."""
+        common = np.flatnonzero(self.moments[2] >= LEAST_SHARE)
+        columns = self.columns[common]
+        centre, old = about_centre(self.moments[:, common], is_centred)
+        _, new = about_centre(later.moments[:, later.columns.searchsorted(columns)], is_centred)
+        has_grown = (old > 0) & (new > _MISFIT * old)
+        return Outgrown(columns[has_grown], centre[has_grown], old[has_grown] / new[has_grown])
+
     def _target_after(self, y: Floats, share: float, is_open: bool) -> Floats:
         y = y[:: 1 + len(y) // _TARGET_SAMPLE]
         centre, known = self.target if self.n_measured else (_middle(y), 0.0)
         distances = np.abs(y - centre)
         spread = known + share * ((_middle(distances) or distances.mean()) - known)
         return np.array([centre, spread]) if is_open or spread > _MISFIT * known else self.target
+
+
+def about_centre(moments: Floats, is_centred: bool) -> tuple[Floats, Floats]:
+    """Each column's centre, which without an intercept is zero, and its mean square about that."""
+    mean, variance, _ = moments
+    return (mean, variance) if is_centred else (np.zeros_like(mean), variance + mean * mean)
 
 
 def _middle(values: Floats) -> Any:

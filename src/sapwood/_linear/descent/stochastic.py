@@ -20,17 +20,17 @@ from sapwood._linear.descent.job import (
     WAITING,
     Learners,
     Plan,
+    Position,
     Scratch,
     Table,
 )
+from sapwood._linear.descent.retreat import retreat
 from sapwood._linear.descent.row_losses import OF_CLASSES
-from sapwood._linear.descent.scaling import Scaling, measure
+from sapwood._linear.descent.scaling import LEAST_SHARE, Scaling, about_centre, measure
 from sapwood._linear.descent.schedules import choose_schedule, rate_unit
 
 _LEAST_BLOCK_ROWS = 32
 _CELLS_A_COLUMN = 3  # with so many stored values, a pass over the columns hardly shows
-# A rarer column is scaled as if it were this common. Standardised, it would swamp its few rows.
-_LEAST_SHARE = 0.05
 _SMALLEST_SQUARE = 1e-280
 _FARTHEST_MEAN = 1e3
 _LEAST_ADAPTIVE_RATE = 1e-6
@@ -72,13 +72,6 @@ class Batch(NamedTuple):
     """To stop early by its test rows."""
 
 
-class Position(NamedTuple):
-    """Models in the user's units, of shapes (learners, features) and (learners,)."""
-
-    coef: Floats
-    intercept: Floats
-
-
 @dataclass(frozen=True)
 class Progress:
     """All that one call leaves for the next."""
@@ -113,6 +106,10 @@ def descend(
     n_learners, n_columns = len(batch.labels), len(origin)
     latest = _copy(start.latest)
     mean = _copy(start.mean or start.latest) if settings.average else None
+    outgrown = start.scaling.outgrown_by(scaling, is_centred=settings.fit_intercept)
+    if len(outgrown.columns):
+        for position in filter(None, (latest, mean)):
+            retreat(position, outgrown, batch.X, batch.labels, table, plan, threads)
 
     def learn(part: slice) -> Learners:
         learners = _new_learners(batch.labels[part], len(table.gain), plan)
@@ -142,9 +139,8 @@ def descend(
     next_step = start.next_step + n_epochs * len(table.y)
     last_step = start.next_step + n_epochs * len(table.train) - 1
     n_averaged = max(0, last_step + 1 - plan.average_from)
-    if (
-        mean and n_averaged
-    ):  # a learner that settled before the average began has only its last step
+    if mean and n_averaged:
+        # A learner that settled before the average began has only its last step.
         steps = np.concatenate([team.epochs for team in teams]) * len(table.train)
         early = start.next_step + steps <= plan.average_from
         mean.coef[early], mean.intercept[early] = latest.coef[early], latest.intercept[early]
@@ -205,9 +201,8 @@ def _prepare(
     is_regression = batch.labels[0] == NO_CLASS
     scaling = start.scaling.after(columns, moments, y if is_regression else None, weights)
 
-    origin, squares, filled = scaling.moments
-    if not settings.fit_intercept:
-        origin, squares = np.zeros_like(origin), squares + origin * origin
+    origin, squares = about_centre(scaling.moments, settings.fit_intercept)
+    filled = scaling.moments[2]
     varies = squares > _SMALLEST_SQUARE
     if not (settings.penalty and settings.alpha):  # a penalty would leave such a column unused
         vanishes = (filled > 0) & ~varies & (origin * origin <= _SMALLEST_SQUARE)
@@ -216,7 +211,7 @@ def _prepare(
     width = -(-len(columns) // LANES) * LANES
     centre, gain = aligned(2 * width).reshape(2, width)
     centre[: len(columns)], gain[: len(columns)] = origin, 1
-    shares = np.minimum(filled / _LEAST_SHARE, 1) * varies
+    shares = np.minimum(filled / LEAST_SHARE, 1) * varies
     np.divide(shares, squares, out=gain[: len(columns)], where=varies)
     if len(rows.starts):
         # Sparse rows are centred by sums, which a far mean would cancel. Its column has no zeros.
