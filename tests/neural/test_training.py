@@ -188,7 +188,7 @@ def test_early_stopping_keeps_the_best_epoch(task):
     assert len(scores) == len(model.loss_curve_) == model.n_iter_ < 200
     assert model.t_ == model.n_iter_ * (430 - 43)
     assert model.best_loss_ is None
-    _, held = model._split(model._read_targets(y, len(y), None, goes_on=True, is_partial=False))
+    _, held = model._split(model._read_targets(y, len(y), None, is_partial=False))
     found = model.score(X[held], y[held], sample_weight=weights[held])
     assert model.best_validation_score_ == max(scores) == pytest.approx(found, abs=1e-5)
     model.set_params(warm_start=True, learning_rate_init=0.2).fit(X, y, sample_weight=weights)

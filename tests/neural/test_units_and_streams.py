@@ -162,6 +162,15 @@ def test_a_warm_start_cannot_change_the_network(change):
         model.set_params(**change).fit(X, s**2)
 
 
+def test_weights_set_before_any_fit_predict_but_cannot_be_trained():
+    model = MLPRegressor(hidden_layer_sizes=(), warm_start=True)
+    model.coefs_, model.intercepts_, model.out_activation_ = [np.ones((3, 1))], [[2]], "identity"
+    for train in model.fit, model.partial_fit:
+        with pytest.raises(ValueError, match="set before any fit"):
+            train(X, s)
+    assert_allclose(model.predict(X), X.sum(axis=1) + 2)
+
+
 def test_weights_set_by_hand_are_used_and_checked():
     model = MLPRegressor(hidden_layer_sizes=2, max_iter=1).fit(X, s)
     model.coefs_, model.intercepts_ = [np.eye(3, 2), [[1], [-2]]], [[0, 0], [5]]

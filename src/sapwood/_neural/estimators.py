@@ -165,11 +165,10 @@ classes_ : ndarray of shape (n_classes,)
         is_binary = self.out_activation_ == "logistic" and sums.shape[1] == 1
         return np.concatenate([-sums, sums], axis=1) if is_binary else sums
 
-    def _read_targets(
-        self, y: Any, n_rows: int, classes: Any, *, goes_on: bool, is_partial: bool
-    ) -> Targets:
+    def _read_targets(self, y: Any, n_rows: int, classes: Any, *, is_partial: bool) -> Targets:
         y = _columns(self, y.toarray() if sparse.issparse(y) else y, n_rows, numeric=False)
-        if is_partial and not goes_on and classes is None:
+        is_first = not hasattr(self, "classes_")
+        if is_partial and is_first and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         if y.shape[1] > 1:
             if y.dtype.kind not in "biuf" or not ((y == 0) | (y == 1)).all():
@@ -181,7 +180,7 @@ classes_ : ndarray of shape (n_classes,)
             return Targets(y, y.shape[1], "logistic")
         [present], codes = encode_classes(y)
         given = None if classes is None else np.unique(np.asarray(classes))
-        if not goes_on:
+        if is_first:
             self.classes_ = present if given is None else given
         known = self.classes_.tolist()
         if given is not None and given.tolist() != known:
@@ -259,9 +258,7 @@ Attributes
         sums = sums[:, 0] if sums.shape[1] == 1 else sums
         return np.exp(sums) if self.out_activation_ == "exp" else sums
 
-    def _read_targets(
-        self, y: Any, n_rows: int, classes: Any, *, goes_on: bool, is_partial: bool
-    ) -> Targets:
+    def _read_targets(self, y: Any, n_rows: int, classes: Any, *, is_partial: bool) -> Targets:
         y = _columns(self, y, n_rows, numeric=True)
         if self.loss == "poisson" and y.min() < 0:
             raise ValueError("With loss='poisson', y may not be negative.")

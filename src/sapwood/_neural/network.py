@@ -126,9 +126,7 @@ class Network(BaseEstimator):
         """
         return self._fit(X, y, sample_weight, is_partial=False)
 
-    def _read_targets(
-        self, y: Any, n_rows: int, classes: Any, *, goes_on: bool, is_partial: bool
-    ) -> Targets:
+    def _read_targets(self, y: Any, n_rows: int, classes: Any, *, is_partial: bool) -> Targets:
         raise NotImplementedError
 
     def _takes_steps(self) -> bool:
@@ -143,10 +141,13 @@ class Network(BaseEstimator):
         if is_partial and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
         goes_on = (is_partial or self.warm_start) and hasattr(self, "coefs_")
-        with fitting(self, X, afresh=not goes_on) as X:
-            targets = self._read_targets(
-                y, X.shape[0], classes, goes_on=goes_on, is_partial=is_partial
+        if goes_on and not hasattr(self, "_inputs"):
+            raise ValueError(
+                "Cannot go on from coefs_ that were set before any fit, as the network has not "
+                "measured the columns. Fit it once to a fair sample, and then set them."
             )
+        with fitting(self, X, afresh=not goes_on) as X:
+            targets = self._read_targets(y, X.shape[0], classes, is_partial=is_partial)
             weights = check_weights(sample_weight, X.shape[0])
             X, values, weights = rows_with_weight(X, targets.values, weights)
             weights = np.ones(len(values)) if weights is None else weights

@@ -50,11 +50,8 @@ class Trainer:
         split: tuple[Integers, Integers],
         threads: int,
     ) -> None:
-        (self.train, self.held_out), dtype, is_dense = (
-            split,
-            rows.values.dtype,
-            not len(rows.starts),
-        )
+        self.train, self.held_out = split
+        dtype, is_dense = rows.values.dtype, not len(rows.starts)
         self.targets, self.row_weights, self.rules = targets, row_weights, rules
         chunk = min(max(sizes[0] // _FEATURES_A_ROW, _LEAST_CHUNK), _MOST_CHUNK, rules.batch_size)
         chunk = round_up(chunk, ROW_STEP)
