@@ -125,7 +125,32 @@ def test_a_stream_of_single_rows_heeds_weights():
 def test_the_first_call_fixes_the_scaling():
     model = MLPRegressor(learning_rate_init=1e-12, random_state=0).partial_fit(X, s)
     expected = model.predict(X)
-    assert_allclose(model.partial_fit(50 * X + 9, 20 * s).predict(X), expected, atol=1e-6)
+    scaling, spoilt = model._inputs[:2].copy(), X.copy()
+    spoilt[:50] = 999_999
+    for later in 2 * X + 1, spoilt, spoilt[:5]:
+        model.partial_fit(later, 20 * s[: len(later)])
+        assert_allclose(model.predict(X), expected, atol=1e-6)
+        assert_array_equal(model._inputs[:2], scaling)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_stream_that_is_sorted_by_place(form):
+    import pandas as pd
+
+    frame = pd.read_parquet(real_data.path("california_housing.parquet")).dropna()
+    y, raw = frame.pop("median_house_value").to_numpy(), pd.get_dummies(frame).to_numpy(float)
+    model = MLPRegressor(random_state=0)
+    for rows in np.array_split(np.arange(len(y)), 100):
+        model.partial_fit(form(raw[rows]), y[rows])
+    assert model.score(raw, y) > 0.4
+
+
+def test_a_stream_may_begin_with_a_narrow_band_of_targets():
+    band = np.argsort(s)[200:240]
+    model = MLPRegressor(random_state=0).partial_fit(X[band], s[band])
+    for _ in range(60):
+        model.partial_fit(X, s)
+    assert model.score(X, s) > 0.85
 
 
 def test_classes_are_fixed_by_the_first_call():

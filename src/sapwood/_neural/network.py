@@ -229,7 +229,10 @@ class Network(BaseEstimator):
         if earlier is None:
             layers = draw(sizes, self.activation, self._seed)
         else:
-            layers = earlier.to_standard(*checked(self.coefs_, self.intercepts_, sizes[0]))
+            # A column whose scale has grown keeps its standard weights, and so loses the say that
+            # a narrow view gave it. A target's new scale changes no prediction.
+            kept = units._replace(inputs=earlier.inputs)
+            layers = kept.to_standard(*checked(self.coefs_, self.intercepts_, sizes[0]))
             if len(woken := np.flatnonzero((earlier.inputs.scale == 0) & (units.inputs.scale > 0))):
                 layers[0][woken] = draw(sizes[:2], self.activation, self._seed)[0][woken]
         units.silence_constants(layers)

@@ -20,6 +20,8 @@ from sapwood._neural.rows import by_blocks
 
 _SMALLEST_SQUARE = 1e-280
 _ROWS_TO_SETTLE, _OUTGROWN = 30, 2
+# At most a sixteenth of any fair sample lies this many deviations out. A few outliers do not count.
+_FAR, _FAR_SHARE, _LEAST_FAR_ROWS = 4, 0.25, 8
 _MAJORITY = 0.5 + 1e-9  # so that rounding does not decide an even split
 
 
@@ -47,7 +49,7 @@ def measure_columns(
     check_squares(squares)
     if len(vanishing := np.flatnonzero((squares < _SMALLEST_SQUARE) & (support > 0))):
         raise OutOfRange(int(vanishing[0]))
-    return _merged(earlier, Scaling(origin, np.sqrt(squares), support))
+    return _merged(earlier, Scaling(origin, np.sqrt(squares), support), X)
 
 
 def measure_targets(
@@ -66,14 +68,20 @@ def measure_targets(
         scale = unit * (shares * (distance / unit) ** power).sum(axis=0) ** (1 / power)
     if not np.isfinite(scale).all():
         raise ValueError("Input y is too large: its differences overflow. Rescale it.")
-    return _merged(earlier, Scaling(origin, scale, np.count_nonzero(distance, axis=0) * 1.0))
+    return _merged(earlier, Scaling(origin, scale, np.count_nonzero(distance, axis=0) * 1.0), Y)
 
 
-def _merged(earlier: Scaling | None, batch: Scaling) -> Scaling:
-    """An earlier scale stays, unless it rests on a few rows and the batch's is much larger."""
+def _merged(earlier: Scaling | None, batch: Scaling, X: Matrix) -> Scaling:
+    """An earlier scale stays, unless it rests on a few rows or plainly does not fit `X`."""
     if earlier is None:
         return batch
     is_outgrown = (earlier.support < _ROWS_TO_SETTLE) & (batch.scale > _OUTGROWN * earlier.scale)
+    needed = max(_FAR_SHARE * X.shape[0], _LEAST_FAR_ROWS)
+    suspects = np.flatnonzero((batch.support >= needed) & (batch.scale > _FAR * earlier.scale))
+    if len(suspects):
+        cells = X[:, suspects] if isinstance(X, np.ndarray) else X[:, suspects].toarray()
+        is_far = np.abs(cells - earlier.origin[suspects]) > _FAR * earlier.scale[suspects]
+        is_outgrown[suspects] |= is_far.sum(axis=0) >= needed
     scale = np.where(is_outgrown, batch.scale, earlier.scale)
     return Scaling(earlier.origin, scale, earlier.support + batch.support)
 
