@@ -37,7 +37,8 @@ class _BorrowedType(types.Type):
 
     def __init__(self, names: tuple[str, ...], kinds: list[Any], label: str) -> None:
         self.names, self.fields = names, types.Tuple(kinds)
-        super().__init__(f"Borrowed({label})")
+        # A step's symbol is made from this name, and kernels cached by different processes meet.
+        super().__init__(f"Borrowed({label}, {self.fields})")
 
     @property
     def key(self) -> Any:
