@@ -1,6 +1,6 @@
 """Every public estimator, for the tests of `harness/`. A new one joins by being exported."""
 
-from inspect import isclass
+from inspect import isclass, signature
 
 import numpy as np
 import pytest
@@ -9,7 +9,16 @@ from sklearn.utils import get_tags
 
 import sapwood
 
-ALL = [kind for kind in (getattr(sapwood, name) for name in sapwood.__all__) if isclass(kind)]
+_CLASSES = [kind for kind in (getattr(sapwood, name) for name in sapwood.__all__) if isclass(kind)]
+
+
+def _needs_arguments(kind):
+    return any(each.default is each.empty for each in signature(kind).parameters.values())
+
+
+ALL = [kind for kind in _CLASSES if not _needs_arguments(kind)]
+COMPOSITES = [kind for kind in _CLASSES if _needs_arguments(kind)]
+"""Searches and ensembles of given models, which have tests of their own."""
 
 
 def make(kind, **wanted):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from sapwood._storage.archive import save as save
     from sapwood.ensemble import *  # noqa: F403
     from sapwood.linear_model import *  # noqa: F403
+    from sapwood.model_selection import GridSearchCV as GridSearchCV
+    from sapwood.model_selection import RandomizedSearchCV as RandomizedSearchCV
     from sapwood.neural_network import *  # noqa: F403
     from sapwood.svm import *  # noqa: F403
     from sapwood.tree import *  # noqa: F403
@@ -43,6 +45,7 @@ _NAMES = {
         "SGDClassifier",
         "SGDRegressor",
     ],
+    "model_selection": ["GridSearchCV", "RandomizedSearchCV"],
     "neural_network": ["MLPClassifier", "MLPRegressor"],
     "svm": ["LinearSVC"],
     "tree": [
@@ -53,7 +56,15 @@ _NAMES = {
     ],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_MODULES = ("ensemble", "linear_model", "metrics", "neural_network", "svm", "tree")
+_MODULES = (
+    "ensemble",
+    "linear_model",
+    "metrics",
+    "model_selection",
+    "neural_network",
+    "svm",
+    "tree",
+)
 
 __all__ = sorted(_HOMES)
 

@@ -5,6 +5,7 @@ small fit or a one-row prediction. Whatever looks unusual goes to scikit-learn, 
 users and its estimator checks expect.
 """
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -147,3 +148,17 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights
+
+
+def score_with_weights(scorer: Any, weights: Any, model: Any, X: Any, y: Any) -> Any:
+    # Only a call can tell: scikit-learn's scorers all take weights, but not all their metrics do.
+    try:
+        return scorer(model, X, y, sample_weight=weights)
+    except TypeError as error:
+        if "unexpected keyword argument 'sample_weight'" not in str(error):
+            raise
+    warnings.warn(
+        f"The scoring {scorer} does not support sample_weight, so only the fits are weighted.",
+        stacklevel=2,
+    )
+    return scorer(model, X, y)

@@ -53,6 +53,11 @@ class Executor:
                 results += run(perform, units[wave], threads, long=True)
         return results
 
+    def alone(self, work: Callable[[], Result]) -> Result:
+        """Do one piece of work here, in which `n_jobs=None` means all of this executor's threads."""
+        with one_blas_thread():
+            return run(lambda _: work(), [None], count_threads(self.n_jobs))[0]
+
 
 def _waves(n_units: int, threads: int) -> Iterator[slice]:
     """Whole rounds of one thread a unit, then the rest in teams that keep most threads busy.

@@ -90,11 +90,11 @@ RANDOM_STATE = (
 VERBOSE = BOOLEAN | integer(0)
 
 
-def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+def check_parameters(estimator: Any, rules: Mapping[str, Rule], owner: str = "") -> None:
     for name, rule in rules.items():
         value = getattr(estimator, name)
         if not rule.allows(value):
             raise ParameterError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.wording}. "
+                f"The {name!r} parameter of {owner or type(estimator).__name__} must be {rule.wording}. "
                 f"Got {value!r} instead."
             )

@@ -8,14 +8,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sapwood._core.arrays import Array, Floats, Integers
 
 
-def encode_classes(y: Array) -> tuple[list[Array], Integers]:
+def encode_classes(y: Array, *, quiet: bool = False) -> tuple[list[Array], Integers]:
     """For `y` of shape (rows, outputs): each output's sorted classes, and each cell's place."""
     classes, codes = [], np.empty(y.shape, np.int32)
     for output, labels in enumerate(y.T):
         distinct, codes[:, output] = _distinct(labels)
         classes.append(distinct)
         # scikit-learn's check is slow, so it sees only labels that it might refuse or warn of.
-        if not _plainly_classes(distinct) or 2 * len(distinct) > len(labels):
+        if not _plainly_classes(distinct) or (2 * len(distinct) > len(labels) and not quiet):
             check_classification_targets(labels)
     return classes, codes
 

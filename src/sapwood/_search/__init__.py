@@ -1,0 +1,1 @@
+"""Many fits that share their work: cross-validation and searches."""

@@ -1,0 +1,121 @@
+"""The scores and times of some candidates on every fold."""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+
+from sapwood._core.arrays import Floats
+from sapwood._core.parameters import check_parameters
+from sapwood._search.engine import run_trials
+from sapwood._search.plan import Entry
+from sapwood._search.requests import RULES, Routes, Table
+from sapwood._search.scoring import Scoring
+from sapwood._search.trials import Trial
+from sapwood._search.units import Outcome
+
+
+class Results(NamedTuple):
+    """Arrays are (candidates, folds), and scores are by the metric's name."""
+
+    test: dict[str, Floats]
+    train: dict[str, Floats]
+    fit_seconds: Floats
+    score_seconds: Floats
+    models: list[list[Any]]
+    """None unless they were asked for."""
+
+
+class _Seen(NamedTuple):
+    test: Any
+    train: Any
+    model: Any
+
+
+class _Observer(NamedTuple):
+    scoring: Scoring
+    scores_train: bool
+    keeps_model: bool
+
+    def __call__(self, trial: Trial) -> _Seen:
+        train = self.scoring(trial, trial.train) if self.scores_train else None
+        return _Seen(
+            self.scoring(trial, trial.test), train, trial.model if self.keeps_model else None
+        )
+
+
+@dataclass
+class Evaluation:
+    estimator: Any
+    scoring: Any
+    n_jobs: int | None
+    verbose: int
+    pre_dispatch: Any
+    error_score: Any
+
+    def __post_init__(self) -> None:
+        check_parameters(self, RULES, owner="a cross-validation")
+
+    def run(
+        self,
+        candidates: Sequence[Mapping[str, Any]],
+        table: Table,
+        routes: Routes,
+        *,
+        train_scores: bool = False,
+        models: bool = False,
+    ) -> Results:
+        scoring = Scoring(self.estimator, self.scoring, table.truth, routes.score, self.error_score)
+        outcomes = run_trials(
+            [Entry(self.estimator, changes, routes.fit) for changes in candidates],
+            table.X,
+            table.y,
+            table.folds,
+            _Observer(scoring, train_scores, models),
+            n_jobs=self.n_jobs,
+            catch=self.error_score != "raise",
+            verbose=bool(self.verbose),
+            pre_dispatch=self.pre_dispatch,
+        )
+        flat, shape = [outcome for row in outcomes for outcome in row], (len(outcomes), -1)
+        self._report_failures(flat)
+        failed = _Seen(self.error_score, self.error_score, None)
+        seen = [outcome.value or failed for outcome in flat]
+        names = next((each.test for each in seen if isinstance(each.test, dict)), scoring.metrics)
+
+        def tabulate(scores: list[Any]) -> dict[str, Floats]:
+            return {
+                name: np.reshape(
+                    [s[name] if isinstance(s, dict) else s for s in scores], shape
+                ).astype(float)
+                for name in names
+            }
+
+        return Results(
+            tabulate([each.test for each in seen]),
+            tabulate([each.train for each in seen]) if train_scores else {},
+            np.reshape([outcome.fit_seconds for outcome in flat], shape),
+            np.reshape([outcome.observe_seconds for outcome in flat], shape),
+            [[(outcome.value or failed).model for outcome in row] for row in outcomes],
+        )
+
+    def _report_failures(self, outcomes: list[Outcome]) -> None:
+        if not (failures := Counter(outcome.failure for outcome in outcomes if outcome.failure)):
+            return
+        details = "\n".join(
+            f"{count} fits failed with the following error:\n{text}"
+            for text, count in failures.items()
+        )
+        advice = f"To debug them, set error_score='raise'.\n\n{details}"
+        if failures.total() == len(outcomes):
+            raise ValueError(f"All the {len(outcomes)} fits failed. {advice}")
+        warnings.warn(
+            f"{failures.total()} fits failed out of a total of {len(outcomes)}. Their scores will "
+            f"be set to {self.error_score}. {advice}",
+            FitFailedWarning,
+            stacklevel=4,
+        )

@@ -1,0 +1,128 @@
+"""A `scoring` argument, applied to trials."""
+
+import math
+import traceback
+import warnings
+from collections.abc import Mapping
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import check_scoring
+
+from sapwood._core.checks import score_with_weights
+from sapwood._search.plan import is_ours
+from sapwood._search.quick_scores import QUICK, Scored, Truth
+from sapwood._search.rows import Side
+from sapwood._search.trials import Trial, guarded
+
+SINGLE = "score"
+Scores = dict[str, Any]
+
+_USUAL_METHODS = {RegressorMixin.score: "r2", ClassifierMixin.score: "accuracy"}
+
+
+def name_metrics(scoring: Any) -> dict[str, Any]:
+    """Each metric by the name that its results go under."""
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return dict(scoring) if isinstance(scoring, dict) else {SINGLE: scoring}
+
+
+class Scoring:
+    """`arguments` are for all rows. A scorer that fails gives `error_score`, unless that is "raise"."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        scoring: Any,
+        truth: Truth,
+        arguments: Mapping[str, Any],
+        error_score: Any,
+    ) -> None:
+        self.metrics, self.truth = name_metrics(scoring), truth
+        self.arguments, self.error_score = dict(arguments), error_score
+        self.is_several = isinstance(scoring, list | tuple | set | dict)
+        self.scorer = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
+        self._is_routed = get_config()["enable_metadata_routing"]
+        # Routing tells several scorers apart by their requests, which only scikit-learn's heed.
+        is_plain = self.arguments.keys() <= (
+            {"sample_weight"} if not (self._is_routed and self.is_several) else set()
+        )
+        weights = self.arguments.get("sample_weight")
+        self._weights = None if weights is None else np.asarray(weights, float)
+        self._is_quick = is_plain and (
+            weights is None or np.shape(weights) == np.shape(truth.values)
+        )
+
+    def __call__(self, trial: Trial, side: Side) -> Scores | Any:
+        """Scores by name or, if a scorer that might have named them failed, `error_score`."""
+        scores = {name: self._quickly(metric, trial, side) for name, metric in self.metrics.items()}
+        if not (
+            slow := {name: self.metrics[name] for name in scores if not math.isfinite(scores[name])}
+        ):
+            return scores
+        try:
+            found = self._slowly(slow, trial, side)
+        except Exception:
+            if self.error_score == "raise":
+                raise
+            self._warn(traceback.format_exc())
+            return self.error_score
+        if not isinstance(found, dict):
+            return {SINGLE: _as_number(found, SINGLE)}
+        for name, score in found.items():
+            if isinstance(score, str) and self.is_several:  # the traceback of a scorer that failed
+                found[name] = self._warn(score)
+        found = {name: _as_number(score, name) for name, score in found.items()}
+        return scores | found if self.is_several else found
+
+    def _quickly(self, metric: Any, trial: Trial, side: Side) -> float:
+        metric = metric or _usual_metric(trial.last)
+        if not (
+            self._is_quick and isinstance(metric, str) and metric in QUICK and len(side.rows) > 1
+        ):
+            return math.nan
+        weights = np.ones(len(side.rows)) if self._weights is None else self._weights[side.rows]
+        try:
+            return (
+                QUICK[metric](Scored(trial, side, self.truth, weights))
+                if weights.any()
+                else math.nan
+            )
+        except Exception:  # scikit-learn's scorer will meet the same, and say it in its own words
+            return math.nan
+
+    def _slowly(self, metrics: dict[str, Any], trial: Trial, side: Side) -> Any:
+        model, scorer, arguments = trial.model, self.scorer, side.cut(self.arguments)
+        if len(metrics) < len(self.metrics):
+            scorer = check_scoring(model, metrics, raise_exc=self.error_score == "raise")
+        X = guarded(side.X, model)
+        if arguments and not self._is_routed:
+            return score_with_weights(scorer, arguments["sample_weight"], model, X, side.y)
+        return scorer(model, *([X] if side.y is None else [X, side.y]), **arguments)
+
+    def _warn(self, details: str) -> Any:
+        warnings.warn(
+            "Scoring failed. The score on this train-test partition for these parameters will be "
+            f"set to {self.error_score}. Details: \n{details}",
+            stacklevel=2,
+        )
+        return self.error_score
+
+
+def _usual_metric(model: Any) -> str | None:
+    """The name of what its `score` method measures, if that is known."""
+    method = getattr(type(model), "score", None)
+    return _USUAL_METHODS.get(method) or (
+        getattr(model, "_metric", None) if is_ours(model) else None
+    )
+
+
+def _as_number(score: Any, name: str) -> Any:
+    score = score.item() if getattr(score, "size", None) == 1 else score
+    if not isinstance(score, Number):
+        raise ValueError(f"scoring must return a number, got {score!r} instead. (scorer={name})")
+    return score
