@@ -1,10 +1,10 @@
 """Every candidate on the same folds, and what comes of it."""
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,14 @@ import polars as pl
 from sapwood._auto.estimate import Estimate, choose_smoothing, judge
 from sapwood._auto.findings import Finding
 from sapwood._auto.model import TableModel
-from sapwood._auto.portfolio import Candidate, candidates
+from sapwood._auto.portfolio import Candidate, Entrant, candidates
 from sapwood._auto.problem import Problem
 from sapwood._auto.progress import progress_bar
 from sapwood._core.arrays import Floats, Integers
-from sapwood._core.executor import Executor
 from sapwood._data.folds import Fold, make_folds
+from sapwood._search.engine import run_trials, whole
+from sapwood._search.plan import Entry
+from sapwood._search.trials import Trial
 
 _log = logging.getLogger("sapwood")
 
@@ -60,17 +62,11 @@ class _Entry(NamedTuple):
     fit_seconds: float
 
 
-class _Fit(NamedTuple):
-    model: TableModel | None
-    held_out: Floats
-    seconds: float
-
-
 def run_contest(problem: Problem, n_folds: int, n_jobs: int | None, seed: int) -> Comparison:
     target, metric = problem.target, problem.metric
     strata = None if target.classes is None else target.values
     folds = make_folds(problem.groups, n_folds, seed, strata)
-    entries = _enter_all(candidates(target, seed), problem, folds, Executor(n_jobs))
+    entries = _enter_all(candidates(target, seed), problem, folds, n_jobs)
     if target.classes is not None:
         entries[1:] = [_smoothed(entry, target.values, folds) for entry in entries[1:]]
     held_out = [entry.held_out for entry in entries]
@@ -97,16 +93,14 @@ def run_contest(problem: Problem, n_folds: int, n_jobs: int | None, seed: int) -
 
 
 def _enter_all(
-    portfolio: list[Candidate], problem: Problem, folds: list[Fold], executor: Executor
+    portfolio: list[Candidate], problem: Problem, folds: list[Fold], n_jobs: int | None
 ) -> list[_Entry]:
     entries = []
     with progress_bar() as bar:
         task = bar.add_task("", total=len(portfolio) * (len(folds) + 1))
         for candidate in portfolio:
             bar.update(task, description=candidate.name)
-            entries.append(
-                _enter(candidate, problem, folds, executor, lambda *_: bar.advance(task))
-            )
+            entries.append(_enter(candidate, problem, folds, n_jobs, partial(bar.advance, task)))
             _log.info("Scored %s (%d of %d)", candidate.name, len(entries), len(portfolio))
     return entries
 
@@ -115,28 +109,24 @@ def _enter(
     candidate: Candidate,
     problem: Problem,
     folds: list[Fold],
-    executor: Executor,
-    on_done: Callable[[Any, Any], None],
+    n_jobs: int | None,
+    advance: Callable[[int], None],
 ) -> _Entry:
     """One fit for each fold, and one to all rows, which is the model that is kept."""
-    rows = np.arange(len(problem.features))
-    units = [(candidate, fold) for fold in (*folds, Fold(rows, rows[:0]))]
-    *fits, final = executor.map(_fit, problem, units, on_done)
-    held_out = np.empty((len(rows), *final.held_out.shape[1:]))
+    features, entrant = problem.features, Entrant(candidate, problem.columns, problem.target)
+    table = features, problem.target.values, [*folds, whole(len(features))]
+    ((*fits, final),) = run_trials(
+        [Entry(entrant)], *table, _observe, n_jobs=n_jobs, advance=advance
+    )
+    held_out = np.empty((len(features), *fits[0].value.shape[1:]))
     for fold, fit in zip(folds, fits, strict=True):
-        held_out[fold.test] = fit.held_out
-    assert final.model is not None
-    return _Entry(final.model, held_out, final.seconds)
+        held_out[fold.test] = fit.value
+    return _Entry(final.value, held_out, final.fit_seconds)
 
 
-def _fit(problem: Problem, unit: tuple[Candidate, Fold]) -> _Fit:
-    candidate, fold = unit
-    start = time.perf_counter()
-    model = candidate.fit(problem, fold.train)
-    seconds = time.perf_counter() - start
+def _observe(trial: Trial) -> Floats | TableModel:
     # A fold's forest is large, and has served its purpose once it has answered.
-    kept = None if len(fold.test) else model
-    return _Fit(kept, model.answer(problem.features[fold.test]), seconds)
+    return trial.response("predict", trial.test) if len(trial.test.rows) else trial.model.model
 
 
 def _smoothed(entry: _Entry, truth: Integers, folds: list[Fold]) -> _Entry:

@@ -1,22 +1,22 @@
 """The models that `compare` tries, and how one of them is fitted to some rows."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from sapwood._auto.model import TableModel, estimator_inputs
-from sapwood._auto.problem import Problem
 from sapwood._auto.target import Target
 from sapwood._boosting.histogram_estimators import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
-from sapwood._core.arrays import Integers
+from sapwood._core.arrays import Array, Floats
 from sapwood._data.encoders import Encoder
 from sapwood._linear.least_squares import LinearRegression
 from sapwood._linear.ridge_cv import RidgeCV
+from sapwood._table.columns import TableColumn
 from sapwood._trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from sapwood._trees.forests import (
     ExtraTreesClassifier,
@@ -36,10 +36,21 @@ class Candidate:
     estimator: Any = None
     needs_encoder: bool = False
 
-    def fit(self, problem: Problem, rows: Integers) -> TableModel:
-        """A model that has learnt from these rows, and from others only the classes' shares."""
-        target = problem.target
-        truth = target.values[rows]
+
+@dataclass(eq=False, repr=False)
+class Entrant:
+    """A candidate for one table, in the shape of an estimator, which the search engine wants."""
+
+    candidate: Candidate
+    columns: tuple[TableColumn, ...]
+    target: Target
+
+    def __sklearn_clone__(self) -> "Entrant":
+        return replace(self)
+
+    def fit(self, features: Floats, truth: Array) -> Self:
+        """Learn from these rows, and from others only the classes' shares."""
+        candidate, target, columns = self.candidate, self.target, self.columns
         if target.classes is None:
             prior = np.array(truth.mean())
         else:
@@ -47,16 +58,23 @@ class Candidate:
             # take that rounding for skill, or for its opposite.
             prior = np.bincount(target.values) / len(target.values)
         estimator, encoder = None, None
-        if self.estimator is not None:
-            features = problem.features[rows]
-            if self.needs_encoder:
-                level_counts = np.array([len(column.levels) for column in problem.columns])
-                encoder = Encoder.learn(features, level_counts)
-            inputs = estimator_inputs(features, problem.columns, encoder)
-            estimator = clone(self.estimator).fit(inputs, truth)
-        return TableModel(
-            self.name, target.name, problem.columns, target.classes, prior, estimator, encoder
+        # Rows of a single class can only teach the prior.
+        if candidate.estimator is not None and (target.classes is None or np.ptp(truth)):
+            if candidate.needs_encoder:
+                encoder = Encoder.learn(
+                    features, np.array([len(column.levels) for column in columns])
+                )
+            estimator = clone(candidate.estimator).fit(
+                estimator_inputs(features, columns, encoder), truth
+            )
+        self.model = TableModel(
+            candidate.name, target.name, columns, target.classes, prior, estimator, encoder
         )
+        return self
+
+    def predict(self, features: Floats) -> Floats:
+        """Numbers or probabilities."""
+        return self.model.answer(features)
 
 
 def candidates(target: Target, seed: int) -> list[Candidate]:

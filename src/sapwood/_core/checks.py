@@ -145,6 +145,8 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         raise ValueError("Input sample_weight contains NaN or infinity.")
     if weights.min() < 0:
         raise ValueError("Negative values in data passed to `sample_weight`.")
+    if weights.max() > 1e290:
+        raise ValueError("sample_weight is so large that its sum would overflow. Scale it.")
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights

@@ -54,7 +54,7 @@ class Executor:
         return results
 
     def alone(self, work: Callable[[], Result]) -> Result:
-        """Do one piece of work here, in which `n_jobs=None` means all of this executor's threads."""
+        """Do one piece of work here, in which `n_jobs=None` means all of these threads."""
         with one_blas_thread():
             return run(lambda _: work(), [None], count_threads(self.n_jobs))[0]
 

@@ -95,6 +95,6 @@ def check_parameters(estimator: Any, rules: Mapping[str, Rule], owner: str = "")
         value = getattr(estimator, name)
         if not rule.allows(value):
             raise ParameterError(
-                f"The {name!r} parameter of {owner or type(estimator).__name__} must be {rule.wording}. "
-                f"Got {value!r} instead."
+                f"The {name!r} parameter of {owner or type(estimator).__name__} must be "
+                f"{rule.wording}. Got {value!r} instead."
             )

@@ -22,7 +22,7 @@ from sapwood._search.progress import counting
 from sapwood._search.trials import Trial
 from sapwood._search.units import Job, Outcome, Unit, perform, table_key
 
-# Fits that are mostly Python only get in each other's way. On a small table, the first unit is timed.
+# Fits that are mostly Python get in each other's way, so on a small table the first is timed.
 _CELLS_FOR_THREADS, _SECONDS_FOR_THREADS = 200_000, 0.003
 _UNITS_A_PROCESS = 4
 
@@ -52,16 +52,16 @@ def run_trials(
     job = Job(X, y, observe, catch, get_config())
     with counting(len(entries) * len(folds), verbose) as count:
         count = advance or count
-        done = _on_threads(replace(job, advance=count), ours, folds, n_jobs) if ours else []
-        for unit, found in done:
-            for place, outcome in found.items():
-                outcomes[place][unit.number] = outcome
-        done = _through_joblib(job, others, folds, n_jobs, pre_dispatch) if others else []
-        for unit, found in done:
-            for place, outcome in found.items():
-                outcomes[place][unit.number] = outcome
+        done = [*_on_threads(replace(job, advance=count), ours, folds, n_jobs)] if ours else []
+        for unit, found in (
+            _through_joblib(job, others, folds, n_jobs, pre_dispatch) if others else ()
+        ):
+            done.append((unit, found))
             if count:
                 count(len(found))
+    for unit, found in done:
+        for place, outcome in found.items():
+            outcomes[place][unit.number] = outcome
     return outcomes
 
 
@@ -112,7 +112,7 @@ def _through_joblib(
 
 
 def _make_units(groups: list[Group], folds: Sequence[Fold], least: int) -> list[Unit]:
-    """Groups that begin with the same step stay together, unless that leaves under `least` units."""
+    """Groups that begin with the same step stay together, if that leaves `least` units."""
 
     def first_step(group: Group) -> Hashable:
         return group.steps[0].key() if group.steps else id(group)

@@ -24,6 +24,10 @@ Scores = dict[str, Any]
 _USUAL_METHODS = {RegressorMixin.score: "r2", ClassifierMixin.score: "accuracy"}
 
 
+def is_several(scoring: Any) -> bool:
+    return isinstance(scoring, list | tuple | set | dict)
+
+
 def name_metrics(scoring: Any) -> dict[str, Any]:
     """Each metric by the name that its results go under."""
     if isinstance(scoring, list | tuple | set):
@@ -32,7 +36,7 @@ def name_metrics(scoring: Any) -> dict[str, Any]:
 
 
 class Scoring:
-    """`arguments` are for all rows. A scorer that fails gives `error_score`, unless that is "raise"."""
+    """`arguments` are for all rows. A scorer that fails gives `error_score`, or raises."""
 
     def __init__(
         self,
@@ -42,42 +46,35 @@ class Scoring:
         arguments: Mapping[str, Any],
         error_score: Any,
     ) -> None:
-        self.metrics, self.truth = name_metrics(scoring), truth
-        self.arguments, self.error_score = dict(arguments), error_score
-        self.is_several = isinstance(scoring, list | tuple | set | dict)
+        self.metrics, self.is_several = name_metrics(scoring), is_several(scoring)
+        self.truth, self.arguments, self.error_score = truth, dict(arguments), error_score
         self.scorer = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
-        self._is_routed = get_config()["enable_metadata_routing"]
-        # Routing tells several scorers apart by their requests, which only scikit-learn's heed.
-        is_plain = self.arguments.keys() <= (
-            {"sample_weight"} if not (self._is_routed and self.is_several) else set()
-        )
+        self._is_routed = bool(arguments) and get_config()["enable_metadata_routing"]
         weights = self.arguments.get("sample_weight")
         self._weights = None if weights is None else np.asarray(weights, float)
-        self._is_quick = is_plain and (
-            weights is None or np.shape(weights) == np.shape(truth.values)
+        # Routing tells several scorers apart by their requests, which only scikit-learn's heed.
+        self._is_quick = not arguments or (
+            self.arguments.keys() == {"sample_weight"}
+            and np.shape(weights) == np.shape(truth.values)
+            and not (self._is_routed and self.is_several)
         )
 
     def __call__(self, trial: Trial, side: Side) -> Scores | Any:
         """Scores by name or, if a scorer that might have named them failed, `error_score`."""
         scores = {name: self._quickly(metric, trial, side) for name, metric in self.metrics.items()}
-        if not (
-            slow := {name: self.metrics[name] for name in scores if not math.isfinite(scores[name])}
-        ):
+        slow = {name: self.metrics[name] for name in scores if not math.isfinite(scores[name])}
+        if not slow:
             return scores
-        try:
-            found = self._slowly(slow, trial, side)
-        except Exception:
-            if self.error_score == "raise":
-                raise
-            self._warn(traceback.format_exc())
-            return self.error_score
-        if not isinstance(found, dict):
-            return {SINGLE: _as_number(found, SINGLE)}
-        for name, score in found.items():
-            if isinstance(score, str) and self.is_several:  # the traceback of a scorer that failed
-                found[name] = self._warn(score)
-        found = {name: _as_number(score, name) for name, score in found.items()}
-        return scores | found if self.is_several else found
+        if not self.is_several:
+            return self._slowly(self.scorer, trial, side)
+        if self.arguments and not self._is_routed:  # some may take weights and others not
+            for name, metric in slow.items():
+                found = self._slowly(check_scoring(trial.model, metric), trial, side)
+                scores[name] = found[SINGLE] if isinstance(found, dict) else found
+            return scores
+        together = check_scoring(trial.model, slow, raise_exc=self.error_score == "raise")
+        found = self._slowly(together, trial, side)
+        return scores | (found if isinstance(found, dict) else dict.fromkeys(slow, found))
 
     def _quickly(self, metric: Any, trial: Trial, side: Side) -> float:
         metric = metric or _usual_metric(trial.last)
@@ -95,14 +92,25 @@ class Scoring:
         except Exception:  # scikit-learn's scorer will meet the same, and say it in its own words
             return math.nan
 
-    def _slowly(self, metrics: dict[str, Any], trial: Trial, side: Side) -> Any:
-        model, scorer, arguments = trial.model, self.scorer, side.cut(self.arguments)
-        if len(metrics) < len(self.metrics):
-            scorer = check_scoring(model, metrics, raise_exc=self.error_score == "raise")
+    def _slowly(self, scorer: Any, trial: Trial, side: Side) -> Scores | Any:
+        model, arguments = trial.model, side.cut(self.arguments)
         X = guarded(side.X, model)
-        if arguments and not self._is_routed:
-            return score_with_weights(scorer, arguments["sample_weight"], model, X, side.y)
-        return scorer(model, *([X] if side.y is None else [X, side.y]), **arguments)
+        try:
+            if arguments and not self._is_routed:
+                found = score_with_weights(scorer, arguments["sample_weight"], model, X, side.y)
+            else:
+                found = scorer(model, *([X] if side.y is None else [X, side.y]), **arguments)
+        except Exception:
+            if self.error_score == "raise":
+                raise
+            return self._warn(traceback.format_exc())
+        # Among several, scikit-learn gives a failed scorer's traceback in place of its score.
+        return {
+            name: self._warn(score)
+            if self.is_several and isinstance(score, str)
+            else _as_number(score, name)
+            for name, score in (found if isinstance(found, dict) else {SINGLE: found}).items()
+        }
 
     def _warn(self, details: str) -> Any:
         warnings.warn(

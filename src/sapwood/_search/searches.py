@@ -13,6 +13,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn import model_selection
 from sklearn.metrics import check_scoring
+from sklearn.utils import get_tags
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
@@ -23,7 +24,7 @@ from sapwood._search.descriptions import described
 from sapwood._search.evaluation import Evaluation, Results
 from sapwood._search.plan import Entry, learns_by_ours
 from sapwood._search.requests import RULES, Routes, Table, is_routed
-from sapwood._search.scoring import SINGLE, name_metrics
+from sapwood._search.scoring import SINGLE, is_several, name_metrics
 
 _RULES = RULES | {
     "refit": allow.BOOLEAN | allow.instance("a metric's name", str) | allow.FUNCTION,
@@ -63,7 +64,7 @@ class _Search:
         check_parameters(self, _RULES)
         running = self.n_jobs, self.verbose, self.pre_dispatch, self.error_score
         evaluation = Evaluation(self.estimator, self.scoring, *running)
-        if is_several := isinstance(self.scoring, list | tuple | set | dict):
+        if is_several(self.scoring):
             check_scoring(self.estimator, self.scoring)
             self._check_refit(name_metrics(self.scoring))
         routes = self._route(params)
@@ -71,16 +72,16 @@ class _Search:
         if not (candidates := self._candidates()):
             raise ValueError("No fits were performed. Were there no candidates?")
         if self.verbose:
-            n_folds, n_fits = len(table.folds), len(table.folds) * len(candidates)
+            n_folds, n = len(table.folds), len(candidates)
             print(
-                f"Fitting {n_folds} folds for each of {len(candidates)} candidates, totalling {n_fits} fits"
+                f"Fitting {n_folds} folds for each of {n} candidates, totalling {n_folds * n} fits"
             )
         results = evaluation.run(candidates, table, routes, train_scores=self.return_train_score)
         with whole_or_unchanged(self):
             for name in [name for name in vars(self) if name.endswith("_")]:
                 delattr(self, name)
             self.n_splits_, self.cv_results_ = len(table.folds), _tabulate(candidates, results)
-            self.multimetric_ = is_several or list(results.test) != [SINGLE]
+            self.multimetric_ = is_several(self.scoring) or list(results.test) != [SINGLE]
             if self.multimetric_:
                 self._check_refit(results.test)
             if self.refit or not self.multimetric_:
@@ -97,7 +98,12 @@ class _Search:
             name: check_scoring(self.estimator, metric)
             for name, metric in name_metrics(self.scoring).items()
         }
-        return scorers if isinstance(self.scoring, list | tuple | set | dict) else scorers[SINGLE]
+        return scorers if is_several(self.scoring) else scorers[SINGLE]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
 
     def _route(self, params: dict[str, Any]) -> Routes:
         if is_routed():

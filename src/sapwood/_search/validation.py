@@ -8,7 +8,7 @@ from sapwood._core.arrays import Floats
 from sapwood._search.descriptions import described
 from sapwood._search.evaluation import Evaluation
 from sapwood._search.requests import Table, route
-from sapwood._search.scoring import SINGLE
+from sapwood._search.scoring import SINGLE, is_several
 
 
 @described
@@ -147,7 +147,7 @@ def validation_curve(
 
 
 def _single(scoring: Any) -> Any:
-    if isinstance(scoring, list | tuple | set | dict):
+    if is_several(scoring):
         raise ValueError(
             "The 'scoring' parameter must be one metric. For several, use cross_validate."
         )
