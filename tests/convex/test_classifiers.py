@@ -191,10 +191,13 @@ def test_cross_validation_equals_the_peers(options, n_classes):
         assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-4)
 
 
-def test_a_class_that_is_missing_from_a_fold_still_gives_scores():
+@pytest.mark.parametrize(
+    "scoring", ["neg_log_loss", "neg_brier_score", "d2_brier_score", "d2_log_loss_score"]
+)
+def test_a_class_that_is_missing_from_a_fold_still_gives_scores(scoring):
     X, y, _ = problem(2, 150)
     y[0] = "c"
-    model = LogisticRegressionCV(Cs=3, cv=KFold(5), scoring="neg_log_loss").fit(X, y)
+    model = LogisticRegressionCV(Cs=3, cv=KFold(5), scoring=scoring).fit(X, y)
     assert np.isfinite(model.scores_["c"]).all()
     assert model.predict_proba(X).shape == (150, 3)
 

@@ -2,14 +2,14 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from sapwood._core.arrays import Floats, Integers, Matrix, read_only
+from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
 from sapwood._core.borrowing import borrow, tail
 from sapwood._core.compile import kernel
 from sapwood._core.lanes import LANES, load, load_first, multiply_add, store
@@ -48,6 +48,23 @@ class Design:
     deviation: Floats
     """Exactly zero for a constant."""
     threads: int
+    kept: Array | None = None
+    """Which of the table's columns these are, if some were left out."""
+
+    @classmethod
+    def pruned(cls, X: Matrix, weights: Floats | None, threads: int, *, shift: bool) -> "Design":
+        """Like `of`, but a very wide sparse matrix, as from hashing, loses its empty columns."""
+        if isinstance(X, np.ndarray) or X.nnz > _CELLS_A_STORED_VALUE * X.shape[1]:
+            return cls.of(X, weights, threads, shift=shift)
+        kept, renamed = np.zeros(X.shape[1], bool), np.empty(X.shape[1], X.indices.dtype)
+        kept[X.indices] = kept[0] = True
+        columns = np.flatnonzero(kept)
+        renamed[columns] = np.arange(len(columns))
+        X = sparse.csr_array((X.data, renamed[X.indices], X.indptr), (X.shape[0], len(columns)))
+        try:
+            return replace(cls.of(X, weights, threads, shift=shift), kept=kept)
+        except OutOfRange as error:
+            raise OutOfRange(int(columns[error.column])) from None
 
     @classmethod
     def of(cls, X: Matrix, weights: Floats | None, threads: int, *, shift: bool = True) -> "Design":
@@ -121,6 +138,18 @@ class Design:
     def cells(self) -> int:
         """What a pass over the rows costs, in cells of a dense array."""
         return _cells(self.rows)
+
+    def narrowed(self, coef: Floats) -> Floats:
+        """Values for the table's columns, along the last axis, as values for the design's."""
+        return coef if self.kept is None else coef.compress(self.kept, axis=-1)
+
+    def widened(self, coef: Floats) -> Floats:
+        """The reverse of `narrowed`, as a new array with zeros for the columns left out."""
+        if self.kept is None:
+            return coef.copy()
+        wide = np.zeros((*coef.shape[:-1], len(self.kept)))
+        wide[..., np.flatnonzero(self.kept)] = coef
+        return wide
 
     def total(self, work: Callable[[slice], Any], effort: float = 1) -> Any:
         """The sum of `work(part)` over parts of the rows. `effort` is its cost, in passes."""

@@ -71,9 +71,10 @@ def prepare(
     X, codes, weights = samples.gather()
     if sparse.issparse(X) and X.shape[0] * X.shape[1] < _SMALL_CELLS:
         X = X.toarray()
-    return Design.of(X, weights, threads, shift=intercept_factor == 0), codes[:, 0].astype(int)
+    design = Design.pruned(X, weights, threads, shift=intercept_factor == 0)
+    return design, codes[:, 0].astype(int)
 
 
 def is_long(samples: Samples) -> bool:
-    """Whether one Newton step could outlast a Ctrl-C."""
-    return bool(samples.X.size > _LONG_CELLS)
+    """Whether one Newton step could outlast a Ctrl-C. Each class adds to its cost."""
+    return bool(samples.X.size * (samples.Y.max() + 1) > _LONG_CELLS)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from sapwood._core import parameters as allow
-from sapwood._core.arrays import Floats
+from sapwood._core.arrays import Array, Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly, run
 from sapwood._data.numeric import Samples, fitting, learn_numbers
@@ -29,6 +29,25 @@ _RULES = LOGISTIC_RULES | {
 }
 _LEAST_LOG = math.log(np.finfo(float).eps)  # where scikit-learn clips
 _WORTH_THREADS = 100_000  # cells
+_METRICS_OF_PROBABILITIES = {
+    "neg_brier_score": "brier_score_loss",
+    "d2_brier_score": "d2_brier_score",
+    "d2_log_loss_score": "d2_log_loss_score",
+}
+
+
+def _told_the_classes(scoring: Any, classes: Array) -> Any:
+    """A scorer that needs every class is given them, as a fold may lack some."""
+    if not isinstance(scoring, str) or scoring not in _METRICS_OF_PROBABILITIES:
+        return scoring
+    from sklearn import metrics  # slow to import
+
+    return metrics.make_scorer(
+        getattr(metrics, _METRICS_OF_PROBABILITIES[scoring]),
+        response_method="predict_proba",
+        greater_is_better=not scoring.startswith("neg_"),
+        labels=classes,
+    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -165,6 +184,7 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
         # A named scorer may need to know the positive class, which numbers make plain.
         model.classes_ = self.classes_ if callable(self._scoring) else np.arange(len(self.classes_))
         y, scores = model.classes_[codes[:, 0]], []
+        scoring = _told_the_classes(self._scoring, model.classes_)
         for model.coef_, model.intercept_, *_ in fits:
             if self._scoring in (None, "accuracy"):
                 scores.append(np.average(model.predict(X) == y, weights=weights))
@@ -172,7 +192,7 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
                 own = model.predict_log_proba(X)[np.arange(len(y)), y]
                 scores.append(np.average(np.maximum(own, _LEAST_LOG), weights=weights))
             else:
-                scores.append(scorer_for(self._scoring, test)(model, X, y))
+                scores.append(scorer_for(scoring, test)(model, X, y))
         return scores
 
     def _refit(

@@ -125,17 +125,13 @@ array(['a', 'b'], dtype='<U1')
 
         def fit_class(code: int) -> tuple[Floats, Floats, Outcome]:
             nonlocal shared
-            signs, weights = (
-                np.where(codes == code, 1, -1),
-                np.where(codes == code, own, design.weights),
-            )
-            objective = Objective(
-                design, Loss(HINGE, signs, size * weights, 1, corner), penalty, factor
-            )
-            standardised = shared = (
-                shared if shared and not side_by_side else Standardised(objective)
-            )
-            solver = solver_for(objective, standardised)
+            is_own = codes == code
+            weights = size * np.where(is_own, own, design.weights)
+            loss = Loss(HINGE, np.where(is_own, 1, -1), weights, 1, corner)
+            objective = Objective(design, loss, penalty, factor)
+            if not (shared or side_by_side):
+                shared = Standardised(objective)
+            solver = solver_for(objective, shared)
             outcome = minimise(solver, objective.coef, self.tol, self.max_iter)
             return *objective.answer(), outcome
 

@@ -126,9 +126,8 @@ def _extrapolate(quadratic: Quadratic, penalty: Penalty, history: Floats) -> flo
     moves, mix = tail(history, (_MEMORY + 1) * size), on_stack(np.float64, _MEMORY)
     for at in range(0, _MEMORY * size, size):
         for j in range(size):
-            moves[at + j] = (history[at + size + j] - history[at + j]) * quadratic.diagonal[
-                j
-            ] ** 0.5
+            shift = history[at + size + j] - history[at + j]
+            moves[at + j] = shift * quadratic.diagonal[j] ** 0.5
     if not _find_mix(moves, size, mix):
         return 0.0
     last, change, penalised = tail(history, _MEMORY * size), 0.0, 0.0

@@ -56,15 +56,18 @@ class Curvature(NamedTuple):
 
     def diagonal_weights(self) -> Floats:
         """The weights of the block of the Hessian that belongs to each output alone."""
-        weights = self.weights
-        return weights if len(weights) == 1 else weights * (1 - weights / weights.sum(axis=0))
+        if len(weights := self.weights) == 1:
+            return weights
+        # For a class with nearly all of a row's weight, subtraction would leave only rounding.
+        totals = weights.sum(axis=0)
+        is_minor = weights <= totals / 2
+        others = np.where(is_minor, totals - weights, (weights * is_minor).sum(axis=0))
+        return weights * (others / totals)
 
     def gram(self, objective: Objective, chosen: Integers, known: int = 0) -> Floats:
         """The Hessian for centred columns, at `chosen[known:]` by `chosen`: places in `coef`."""
-        design, size = (
-            objective.design,
-            max(_BLOCK_CELLS // len(chosen), _LEAST_BLOCK_ROWS, len(chosen)),
-        )
+        design = objective.design
+        size = max(_BLOCK_CELLS // len(chosen), _LEAST_BLOCK_ROWS, len(chosen))
         outputs, columns = np.divmod(chosen, len(objective.factors))
         is_thin = design.is_sparse and design.X.nnz < _THIN * design.n_rows * design.n_features
         if is_thin := is_thin and len(self.rows) > size:
@@ -100,7 +103,7 @@ def _coupled(block: Matrix, outputs: Integers, curvature: Curvature) -> Floats:
     else:
         mixed = block * shares[outputs].T
     gram = -_dense(mixed.T @ mixed)
-    # Subtraction would leave only rounding where one class has all of a row's probability.
+    # Within one output, the rest of the Hessian would cancel against this.
     for output, weights in enumerate(curvature.diagonal_weights()):
         own = np.flatnonzero(outputs == output)
         rooted = block[:, own] * np.sqrt(weights)[:, None]

@@ -21,6 +21,7 @@ from sapwood._linear.convex.objective import Objective, Outcome
 _MOST_PASSES, _LEAST_BUDGET = 100, 10_000
 _PASSES_A_ROUND = 4
 _AHEAD = 4
+_LEAST_WEIGHT = 1e-300  # they are divided by, and a class may have none
 
 
 class _Dual(NamedTuple):
@@ -42,12 +43,9 @@ class _Dual(NamedTuple):
 
 def descend_in_dual(objective: Objective, tolerance: float) -> tuple[Outcome, Floats, Floats]:
     """Also gives the point reached, and each row's pull as a share of its weight."""
-    response, n_rows, factor = (
-        objective.response,
-        objective.design.n_rows,
-        objective.intercept_factor,
-    )
-    weights = response.weights[:n_rows] / objective.penalty.l2
+    response, n_rows = objective.response, objective.design.n_rows
+    factor = objective.intercept_factor
+    weights = np.maximum(response.weights[:n_rows] / objective.penalty.l2, _LEAST_WEIGHT)
     pulls, stiffness = np.zeros((2, n_rows))
     dual = _Dual(
         objective.design.rows,
@@ -123,7 +121,7 @@ def _survey(dual: _Dual) -> tuple[int, float, float, float]:
         loss = weight * max(shortfall, 0.0) * (shortfall / 2 if dual.is_squared else 1.0)
         gap += loss - pull * shortfall + (pull**2 / (2 * weight) if dual.is_squared else 0.0)
         objective, dual.active[count] = objective + loss, i
-        if weight and not _is_pinned(dual, i, slope, 0.0):
+        if not _is_pinned(dual, i, slope, 0.0):
             count, steepest = count + 1, max(steepest, abs(slope))
     return count, steepest, gap, objective
 

@@ -24,7 +24,7 @@ def trace_grouped(tracer: ByRows, alphas: Floats, l1_ratio: float, start: Floats
     columns = design.X.T * roots
     columns = columns.tocsr() if design.is_sparse else np.ascontiguousarray(columns)
     squares, lines = (design.deviation**2 + design.mean**2) * tracer.weight, Lines.of(columns)
-    coef = np.array(start.T, order="C")
+    coef = np.array(design.narrowed(start).T, order="C")
     residuals = np.ascontiguousarray(tracer.Y.T * roots - (columns.T @ coef).T)
     goal, fits = tracer.tolerance * tracer.first_losses.sum(), []
     for penalty in tracer.penalties(alphas, l1_ratio):
@@ -37,7 +37,7 @@ def trace_grouped(tracer: ByRows, alphas: Floats, l1_ratio: float, start: Floats
             wanted = np.flatnonzero(lengths + (np.linalg.norm(slopes, axis=1) > penalty.l1))
             for _ in range(min(_SWEEPS_A_CHECK, most - sweeps)):
                 _sweep(lines, wanted, squares, penalty, coef, residuals, np.empty(len(residuals)))
-        fits.append((coef.T.copy(), gap, min(sweeps, most)))
+        fits.append((design.widened(coef.T), gap, min(sweeps, most)))
     coefs, gaps, steps = map(np.array, zip(*fits, strict=True))
     return Path(coefs, np.zeros(len(alphas)), gaps / tracer.weight, steps, bool(gaps.max() <= goal))
 

@@ -22,9 +22,11 @@ _FORCING = 0.3
 # A last step is taken too, and leaves less than this share of what it was to gain.
 _LEFT_BY_A_STEP = 0.1
 _LEVEL_ENOUGH = 1e-7
+_FEW_DIGITS = 1e-4
 _JITTER = 1e-12
-_SAFE_CHANGE = 0.1
-_SHORT_STEP, _LONGEST_STEP = 0.6, 16.0
+_SAFE_CHANGE, _FLEEING = 0.1, 0.7  # in a raw prediction
+_PATIENCE, _LEAST_PATIENCE = 0.25, 20  # as a share of the steps allowed, and in steps
+_TINY_STEP, _SHORT_STEP, _LONGEST_STEP = 0.01, 0.6, 16.0
 
 
 class Newton:
@@ -33,7 +35,7 @@ class Newton:
         self.last_step = np.zeros_like(objective.coef)
         self._is_direct = objective.is_small
         width = len(objective.factors)
-        self._sample = min(_ROWS_A_COLUMN * width, max(objective.design.n_rows, 3 * width))
+        self._sample = float(min(_ROWS_A_COLUMN * width, max(objective.design.n_rows, 3 * width)))
         # Added to the curvature of each standardised coefficient. Far from the optimum, rare large
         # values let a step fling rows to the wrong side, which the Hessian gives no warning of.
         self._damping = 0.0
@@ -41,14 +43,15 @@ class Newton:
 
     def minimise(self, tolerance: float, most_steps: int) -> Outcome:
         """Until the objective is within a share `tolerance` of its least, and the slopes level."""
-        objective, last_gain = self.objective, math.inf
+        objective, gain = self.objective, math.inf
         # This is scikit-learn's test, less what large columns would make of it.
         level = max(tolerance, _LEVEL_ENOUGH) / 2 * objective.weight * np.maximum(objective.size, 1)
         largest = objective.spread.max() ** 2
         self._forcing, self._spent = _FORCING, 0.0
-        ridge = objective.penalty.l2 * objective.factors**2
         for steps in range(1, most_steps + 1):
-            slopes = objective.centred(objective.slopes + ridge * objective.coef)
+            slopes, last_gain = self._slopes(), gain
+            if steps > max(_PATIENCE * most_steps, _LEAST_PATIENCE):
+                self._spent = math.inf  # exact steps, if there is room, rather than run out
             goal = objective.goal(tolerance / _LEFT_BY_A_STEP)
             is_level = (abs(slopes) <= level).all()
             step, gain = self._step(slopes, goal * is_level)
@@ -61,7 +64,7 @@ class Newton:
                 objective.slide(step)
                 return Outcome(steps, gain, True)
             length = objective.advance(step, _LONGEST_STEP)
-            if not length or (is_last and length > _SHORT_STEP / 2):
+            if not length or (is_last and length > _SHORT_STEP / 2 and self._is_near(tolerance)):
                 return Outcome(steps, gain, gain <= goal)
             if self._is_direct or (is_damped and gain <= goal):
                 self._damping = 0.0
@@ -69,14 +72,32 @@ class Newton:
                 self._damping += 2 * gain / size * (1 / length - 1)
             else:
                 self._damping /= 4 * length
-            if gain < 0.01 * objective.value and (length < _SHORT_STEP or gain > last_gain / 4):
+            if length < _TINY_STEP:
+                self._sample /= float(length)
+            elif gain < 0.01 * objective.value and (length < _SHORT_STEP or gain > last_gain / 4):
                 self._sample *= 2  # it may have missed the rows that curve some direction
-                if (
-                    length == 1 and not is_damped
-                ):  # the model was right, so it was solved too roughly
-                    self._forcing /= 4
-            last_gain = gain
+                if length == 1 and not is_damped:
+                    self._forcing /= 4  # the model was right, so it was solved too roughly
         return Outcome(most_steps, gain, False)
+
+    def _slopes(self) -> Floats:
+        """Of the whole objective, for centred columns."""
+        objective = self.objective
+        ridge = objective.penalty.l2 * objective.factors**2
+        return objective.centred(objective.slopes + ridge * objective.coef)
+
+    def _is_near(self, tolerance: float) -> bool:
+        """Whether the small gain of the last step shows that little is left.
+
+        A row that is fleeing its margin curves the loss less at every step, and until it has gone
+        it can hide a large gain. Then only the penalty's curvature can be relied on.
+        """
+        objective, l2 = self.objective, self.objective.penalty.l2
+        is_rounding = objective.goal(0) > _FEW_DIGITS * objective.value
+        if not l2 or is_rounding or objective.largest_move() < _FLEEING:
+            return True
+        slopes = self._slopes()
+        return bool(np.vdot(slopes, slopes) <= 2 * l2 * objective.goal(tolerance))
 
     @property
     def _samples(self) -> bool:
@@ -97,7 +118,8 @@ class Newton:
         if not self._is_direct:
             budget = self._direct_cost(len(curvature.rows))
             product = design.cells / design.n_rows * np.count_nonzero(curvature.weights)
-            if budget > max(_LEAST_CONJUGATE_STEPS * product, self._spent / _DIRECT_STEPS):
+            enough = max(_LEAST_CONJUGATE_STEPS * product, self._spent / _DIRECT_STEPS)
+            if budget > enough or budget == math.inf:
                 problem = objective, self.standardised, curvature, slopes, self._damping
                 residual = self._forcing if self._forcing < _FORCING / 10 else math.inf
                 effort = Effort(self._forcing, residual, float(goal), float(budget))
@@ -121,7 +143,7 @@ class Newton:
 def _solve_directly(objective: Objective, curvature: Curvature, slopes: Floats) -> Floats:
     (n_outputs, width), l2 = slopes.shape, objective.penalty.l2
     hessian = curvature.gram(objective, np.arange(slopes.size))
-    diagonal = hessian.reshape(-1)[:: slopes.size + 1].reshape(slopes.shape)
+    diagonal = np.einsum("ii->i", hessian).reshape(slopes.shape)  # a view, in any layout
     diagonal[:, :-1] += l2
     if objective.intercept_factor:
         for first in range(0, slopes.size, width):

@@ -131,11 +131,12 @@ class Objective:
 
     def answer(self) -> tuple[Floats, Floats]:
         """The coefficients and the intercepts, for the columns as they were given."""
-        coef = self.coef[:, :-1].copy()
-        return coef, self.coef[:, -1] - coef @ self.design.origin
+        coef = self.coef[:, :-1]
+        return self.design.widened(coef), self.coef[:, -1] - coef @ self.design.origin
 
     def point(self, coef: Floats, intercept: Floats) -> Floats:
         """The reverse of `answer`."""
+        coef = self.design.narrowed(coef)
         intercept = (intercept + coef @ self.design.origin) * (self.intercept_factor is not None)
         return np.column_stack([coef * (self.spread[:-1] > 0), intercept])
 
@@ -166,11 +167,8 @@ class Objective:
         self._last_raw[:] = self.response.raw
         # If the length is guessed right, one reading of the rows gives predictions and slopes.
         # Far from the optimum it is much as it was, and near it 1.
-        guess = (
-            max(min(self._length, longest, _FIRST_LENGTH), 1.0)
-            if -first_slope > 0.1 * value
-            else 1.0
-        )
+        is_far = -first_slope > 0.1 * value
+        guess = max(min(self._length, longest, _FIRST_LENGTH), 1.0) if is_far else 1.0
         self.coef, is_hopeful = start + guess * direction, len(start) == 1 or self._was_guessed
         self._pass(predicts=True, differentiates=is_hopeful)
         ceiling, flat = value + _ROUNDING * value, -2 * FLAT_ENOUGH * first_slope
@@ -184,10 +182,8 @@ class Objective:
         change = (self.response.raw - self._last_raw) / guess
 
         def measure(length: float) -> tuple[bool, float]:
-            (loss, slope), point = (
-                self._along(change, length),
-                start * self.factors + length * scaled,
-            )
+            loss, slope = self._along(change, length)
+            point = start * self.factors + length * scaled
             is_lower = loss + self.penalty.value(point) <= ceiling
             return is_lower, slope + self.penalty.slope(point, scaled)
 
@@ -195,6 +191,18 @@ class Objective:
         self.coef, self._was_guessed = start + self._length * direction, self._length == guess
         self.refresh()
         return self._length
+
+    def try_step(self, step: Floats) -> bool:
+        """Take a whole step, unless it raises the objective by more than rounding."""
+        start, ceiling = self.coef, self.value + self.goal(0)
+        self.move_to(start + step)
+        if not (is_taken := self.value <= ceiling):
+            self.move_to(start)
+        return is_taken
+
+    def largest_move(self) -> float:
+        """The most that the last `advance` changed a raw prediction."""
+        return float(abs(self.response.raw - self._last_raw).max())
 
     def _pass(self, *, predicts: bool, differentiates: bool) -> None:
         raise_if_stopped()
@@ -240,17 +248,13 @@ def _pass(
     coef, (n_outputs, width) = borrow(given_coef), given_coef.shape
     size = _BLOCK_CELLS * n_outputs * lines.n_lines // (len(lines.values) + 1)
     size = min((size // LANES + 1) * LANES, _MOST_BLOCK_ROWS)
-    gradients, sloping = (
-        on_stack(np.float64, _MOST_BLOCK_ROWS),
-        on_stack(np.int64, _MOST_BLOCK_ROWS),
-    )
+    gradients = on_stack(np.float64, _MOST_BLOCK_ROWS)
+    sloping = on_stack(np.int64, _MOST_BLOCK_ROWS)
     for first in range(begin, end, size):
         last, rows = min(first + size, end), tail(borrow(given_rows), first)
         for k in range(n_outputs if predicts else 0):
-            raw, intercept = (
-                tail(response.raw, k * len(response.y) + first),
-                coef[(k + 1) * width - 1],
-            )
+            raw = tail(response.raw, k * len(response.y) + first)
+            intercept = coef[(k + 1) * width - 1]
             multiply_rows(lines, rows, last - first, tail(coef, k * width), intercept, raw)
         if not differentiates:
             continue

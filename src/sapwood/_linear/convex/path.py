@@ -138,7 +138,7 @@ class ByRows(Tracer):
     def __init__(self, samples: Samples, settings: Settings) -> None:
         super().__init__(settings)
         X, Y, weights = samples.gather()
-        self.design = Design.of(X, weights, settings.threads, shift=settings.fit_intercept)
+        self.design = Design.pruned(X, weights, settings.threads, shift=settings.fit_intercept)
         self.weight, self.y_origin = float(self.design.weights.sum()), np.zeros(Y.shape[1])
         shares = self.design.weights / self.weight
         with np.errstate(over="ignore", invalid="ignore"):
@@ -155,13 +155,13 @@ class ByRows(Tracer):
         if start is None:
             objective.refresh()
         else:
-            coef = self._feasible(start)
+            coef = self._feasible(design.narrowed(start))
             objective.move_to(np.append(coef, -(design.mean @ coef) * fit_intercept)[None])
         return objective
 
     def first_slopes(self, target: int) -> Floats:
         objective = self._objective(target, None)
-        return objective.centred(objective.slopes)[0, :-1]
+        return self.design.widened(objective.centred(objective.slopes)[0, :-1])
 
     def trace(self, target: int, alphas: Floats, l1_ratio: float, start: Floats | None) -> Path:
         coefs, intercepts, outcomes = zip(*self._fits(target, alphas, l1_ratio, start), strict=True)

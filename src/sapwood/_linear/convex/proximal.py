@@ -39,7 +39,7 @@ class Proximal:
         For squared errors the quadratic is the loss itself, and a step is a sweep over all columns.
         """
         objective, working_set, steps = self.objective, self.working_set, 0
-        is_exact = objective.loss.kind == SQUARED
+        is_exact, stalled_gap = objective.loss.kind == SQUARED, math.inf
         while True:
             slopes, coef = objective.centred(objective.slopes).ravel(), objective.coef.ravel()
             arrays = self._factors, coef, slopes, self._curvatures
@@ -63,7 +63,10 @@ class Proximal:
                 continue
             steps += 1
             if not objective.advance(step, self._longest(step)):
-                return Outcome(steps, gap, gap <= goal)
+                # The gap follows the slopes, so it can still close when rounding hides the gain.
+                if gap > stalled_gap / 2 or not objective.try_step(step):
+                    return Outcome(steps, gap, gap <= goal)
+                stalled_gap = gap
 
     def _wanted(self, coef: Floats, slopes: Floats) -> tuple[Integers, bool]:
         """Those in use, and as many again that most want to be. Also whether many want to."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.borrowing import tail
 from sapwood._core.compile import inline, step
+from sapwood._core.lanes import LANES, lane_sum, load_first, spread
 from sapwood._core.vectors import add_scaled
 from sapwood._data.lines import Lines, add_line, extent, is_dense, line_dot
 
@@ -54,9 +55,15 @@ def _coupling(columns: Columns, j: int) -> float:
     lines, total = columns.lines, 0.0
     shares = tail(columns.shares, columns.output[j] * lines.length)
     (first, last), moved = extent(lines, columns.line[j]), tail(columns.moved, len(columns.shares))
+    if is_dense(lines):
+        sums = spread(0.0)
+        for i in range(0, lines.length, LANES):
+            rest = lines.length - i
+            cells = load_first(lines.values, first + i, rest) * load_first(shares, i, rest)
+            sums += cells * load_first(moved, i, rest)
+        return lane_sum(sums)
     for at in range(first, last):
-        i = at - first if is_dense(lines) else lines.places[at] + 0
-        total += lines.values[at] * shares[i] * moved[i]
+        total += lines.values[at] * shares[lines.places[at]] * moved[lines.places[at]]
     return total
 
 
@@ -79,10 +86,8 @@ def move(quadratic: Quadratic, j: int, value: float) -> int:
 def _add_weighted(columns: Columns, j: int, change: float, moved: Floats) -> int:
     lines = columns.lines
     first, last = extent(lines, columns.line[j])
-    values, weights = (
-        tail(lines.values, first),
-        tail(columns.weights, columns.output[j] * lines.length),
-    )
+    values = tail(lines.values, first)
+    weights = tail(columns.weights, columns.output[j] * lines.length)
     if not len(columns.weights):
         add_line(lines, columns.line[j], change, moved)
     elif is_dense(lines):

@@ -73,10 +73,8 @@ def _by_multipliers(solver: Solver, pulls: Floats, tolerance: float, most_steps:
     width, steps, slack = max(stiffness / _FIRST_STIFFNESS, _LEAST_FIRST_WIDTH), 0, 1.0
     while True:
         softness = width + is_squared
-        response.y[:n_rows], response.weights[:n_rows] = (
-            signs * (1 + width * pulls),
-            weights / softness,
-        )
+        response.y[:n_rows] = signs * (1 + width * pulls)
+        response.weights[:n_rows] = weights / softness
         response.parameter[0] = math.inf if is_squared else width
         objective.refresh()
         asked = max(tolerance / 10, min(slack / 100, _LOOSEST))
@@ -84,11 +82,16 @@ def _by_multipliers(solver: Solver, pulls: Floats, tolerance: float, most_steps:
         objective.settle()
         shortfalls, steps = 1 - signs * response.raw[0, :n_rows], steps + outcome.steps
         pulls = np.clip((width * pulls + shortfalls) / softness, 0, None if is_squared else 1)
+        # If all rows nearly meet their margins, what they lack can still outweigh a tiny penalty.
+        # Stretching the coefficients by a hair then ends the loss.
+        stretch = 2 * worst if 0 < (worst := shortfalls.max()) < tolerance / 20 else 0.0
+        shortfalls -= stretch * (1 - shortfalls)
         losses = np.maximum(shortfalls, 0) * (shortfalls / 2 if is_squared else 1)
         value = float(weights @ losses) + objective.value - objective.loss_value
         # With the softened problem solved, this is the duality gap of the real one.
         slack = float(weights @ (losses - pulls * shortfalls + is_squared * pulls**2 / 2) / value)
         is_done = outcome.converged and max(slack, asked) <= tolerance
         if is_done or steps >= most_steps:
+            objective.coef = objective.coef * (1 + stretch)
             return Outcome(steps, slack * value, bool(is_done))
         width = max(width / (4 if outcome.steps <= _EASY_STEPS else 1.5), _LEAST_WIDTH)

@@ -51,10 +51,8 @@ class Standardised:
     def _room(self) -> tuple[Array, Integers, Integers, Integers]:
         n_rows, is_sparse = self.design.n_rows, self.design.is_sparse
         size = len(self.design.rows.values) + n_rows if is_sparse else n_rows * self.width
-        places, starts = (
-            np.empty(size * is_sparse, np.uint32),
-            np.zeros((n_rows + 1) * is_sparse, int),
-        )
+        places = np.empty(size * is_sparse, np.uint32)
+        starts = np.zeros((n_rows + 1) * is_sparse, np.int64)
         return aligned(size, np.float32), places, starts, np.full(n_rows, -1)
 
 

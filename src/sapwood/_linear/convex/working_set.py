@@ -36,6 +36,8 @@ def descend_on_gram(
 ) -> Descent:
     """For a Hessian that is the corner of `gram`. Overwrites `slopes` and `coef`."""
     factors, diagonal = np.ones((2, len(coef)))
+    if gram.strides[0] < gram.strides[1]:
+        gram = gram.T  # the same values, laid out by rows
     stride = gram.strides[0] // gram.itemsize
     # The matrix is usually the corner of a larger one, and too large to copy for that.
     flat = as_strided(gram, (stride * (len(gram) - 1) + len(gram),), (gram.itemsize,))
