@@ -1,7 +1,7 @@
 """What all boosting estimators share: the fit around the rounds, and prediction."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, ClassVar, Protocol
 
@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
 from sapwood._boosting.objectives import Objective
+from sapwood._boosting.paths import answer_boosters
 from sapwood._boosting.rounds import Learner, Rounds, Rows, make_response
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import check_flat_target, check_weights
@@ -21,8 +22,10 @@ from sapwood._data.bins import Part
 from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.folds import hold_out
 from sapwood._data.schema import read_features
+from sapwood._data.sharing import Answer, Variant
 from sapwood._trees.joining import Joiner
 from sapwood._trees.prediction import add_values, find_leaves
+from sapwood._trees.sources import FoldSource, Source
 from sapwood._trees.tasks import TreeHolder, check_weight_range
 from sapwood._trees.view import split_gains
 
@@ -37,6 +40,13 @@ class Booster(TreeHolder):
     n_jobs: int | None
     _link: str
     _n_rounds_parameter: ClassVar[str]
+
+    def _fit_variants(self, source: FoldSource, variants: Sequence[Variant]) -> Iterator[Answer]:
+        return answer_boosters(self, source, variants)
+
+    def _shorten_records(self, n_rounds: int) -> None:
+        """Replace what is recorded round by round with what a fit of fewer rounds would leave."""
+        raise NotImplementedError
 
     def _is_warm(self) -> bool:
         """Whether this fit carries on from the last. If not, it draws its seed."""
@@ -80,11 +90,11 @@ class Booster(TreeHolder):
         self,
         objective: Objective,
         sets: list[Rows],
-        starts: list[Floats],
+        find_start: Callable[[int], Floats],
         make_learner: Callable[[Response], Learner],
         watcher: "Watcher",
     ) -> None:
-        """Play the remaining rounds. `starts` are the sets' raw predictions before any tree."""
+        """Play the remaining rounds. `find_start` gives a set's raw predictions before any tree."""
         done, n_rounds = self._n_rounds_done(), getattr(self, self._n_rounds_parameter)
         joiner, places = Joiner(n_rounds * self.n_trees_per_iteration_), itertools.count()
         if done:
@@ -93,12 +103,15 @@ class Booster(TreeHolder):
                     "A warm start needs a loss whose predictions mean the same as before."
                 )
             joiner.add(next(places), self._trees)
-            starts[:] = [np.array(start, order="C") for start in starts]
-            for rows, start in zip(sets, starts, strict=True):
-                add_values(self._trees, rows.part.select(), start, self.n_jobs)
         self._link = objective.link
-        response = make_response(objective, sets, starts)
-        starts.clear()  # or the caller would hold this second copy for the whole fit
+
+        def so_far(which: int) -> Floats:
+            raw = np.ascontiguousarray(find_start(which))
+            if done:
+                add_values(self._trees, sets[which].part.select(), raw, self.n_jobs)
+            return raw
+
+        response = make_response(objective, sets, [*map(so_far, range(len(sets)))])
         with closing(make_learner(response)) as learner:
             rounds = Rounds(objective, response, learner, sets)
             for index in range(done, n_rounds):
@@ -165,8 +178,13 @@ class Watcher(Protocol):
 
 
 class BoostedRegressor(RegressorMixin, Booster):
+    _metric = "r2"  # what `score` measures, so that a search need not call it
+
     def _answer(self, raw: Floats) -> Floats:
         return np.exp(raw[:, 0]) if self._link == "log" else raw[:, 0]
+
+    def _responses(self, raw: Floats) -> dict[str, Array]:
+        return {"predict": self._answer(raw)}
 
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
         """Predict the target. A model that was fitted with an `offset` needs one here too."""
@@ -184,6 +202,8 @@ class BoostedRegressor(RegressorMixin, Booster):
 
 
 class BoostedClassifier(ClassifierMixin, Booster):
+    _metric = "accuracy"
+
     def _encode_targets(
         self, y: Array, weights: Floats | None, learn: bool
     ) -> tuple[Floats, Floats | None]:
@@ -214,6 +234,13 @@ class BoostedClassifier(ClassifierMixin, Booster):
 
     def _answer(self, raw: Floats) -> Array:
         return self.classes_.take(raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0)
+
+    def _responses(self, raw: Floats) -> dict[str, Array]:
+        return {
+            "predict": self._answer(raw),
+            "predict_proba": self._probabilities(raw),
+            "decision_function": self._decisions(raw),
+        }
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The raw predictions: one for two classes, and otherwise one for each."""
@@ -257,6 +284,7 @@ def _take(rows: Rows, chosen: Integers) -> Rows:
     return Rows(Part(X, chosen if known is None else known[chosen]), rows.y[chosen], weights)
 
 
-def as_given(X: Any, part: Part) -> Any:
+def as_given(source: Source, part: Part) -> Any:
     """A part's rows in the user's own form, for a scorer or another estimator."""
+    X = source.given()
     return X if part.rows is None else _safe_indexing(X.tocsr() if issparse(X) else X, part.rows)

@@ -38,13 +38,13 @@ from sapwood._core.parameters import (
 )
 from sapwood._core.threads import count_threads
 from sapwood._data.bins import Part
-from sapwood._data.ranks import rank_columns
-from sapwood._data.schema import learn_features, read_features
+from sapwood._data.schema import read_features
 from sapwood._trees.descriptions import described
 from sapwood._trees.estimators import DecisionTreeRegressor
 from sapwood._trees.grower import Plan
 from sapwood._trees.members import adopt
 from sapwood._trees.settings import PARAMETERS, count_tries, make_rules
+from sapwood._trees.sources import Source
 from sapwood._trees.tasks import check_target_range
 from sapwood._trees.workspace import Targets
 
@@ -90,6 +90,7 @@ class ExactBooster(Booster):
 
     _rules: ClassVar[dict[str, Rule]]
     _n_rounds_parameter: ClassVar[str] = "n_estimators"
+    _path_parameters: ClassVar[frozenset[str]] = frozenset({_n_rounds_parameter})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, monitor: Any = None) -> Self:
         """Boost.
@@ -106,36 +107,43 @@ class ExactBooster(Booster):
             Called after each round with its number, this model, and a dict that holds the
             training rows' `raw_predictions`. It ends the fit by returning True.
         """
-        check_parameters(self, _PARAMETERS | self._rules)
         with whole_or_unchanged(self):
-            is_warm = self._is_warm()
-            features = read_features(self, X) if is_warm else learn_features(self, X)
-            sets = [self._read_rows(features, y, sample_weight, learn=not is_warm)]
-            if self.n_iter_no_change is not None:
-                sets = self._hold_out(sets[0], self.validation_fraction)
-            check_target_range(sets[0].y)
-            self.max_features_ = count_tries(self.max_features, self.n_features_in_)
-            if not is_warm:
-                self._fit_start(X, sets[0])
-            starts = [
-                self._start(as_given(X, rows.part) if self._init_model else None, len(rows.y), None)
-                for rows in sets
-            ]
-            watcher = ExactWatcher(self, monitor)
-            self._boost(
-                self._objective(),
-                sets,
-                starts,
-                lambda response: self._make_learner(sets, response),
-                watcher,
-            )
-            watcher.publish()
+            self._fit(Source(X), y, sample_weight, monitor)
         return self
+
+    def _fit(self, source: Source, y: Any, sample_weight: Any, monitor: Any = None) -> None:
+        check_parameters(self, _PARAMETERS | self._rules)
+        is_warm = self._is_warm()
+        features = read_features(self, source.given()) if is_warm else source.learn(self)
+        sets = [self._read_rows(features, y, sample_weight, learn=not is_warm)]
+        if self.n_iter_no_change is not None:
+            sets = self._hold_out(sets[0], self.validation_fraction)
+        check_target_range(sets[0].y)
+        self.max_features_ = count_tries(self.max_features, self.n_features_in_)
+        if not is_warm:
+            self._fit_start(source, sets[0])
+
+        def find_start(which: int) -> Floats:
+            X = as_given(source, sets[which].part) if self._init_model else None
+            return self._start(X, len(sets[which].y), None)
+
+        watcher = ExactWatcher(self, monitor)
+        self._boost(
+            self._objective(),
+            sets,
+            find_start,
+            lambda response: self._make_learner(source, sets, response),
+            watcher,
+        )
+        watcher.publish()
+
+    def _shorten_records(self, n_rounds: int) -> None:
+        ExactWatcher(self, None).publish(n_rounds)
 
     def _objective(self) -> Objective:
         raise NotImplementedError
 
-    def _fit_start(self, X: Any, train: Rows) -> None:
+    def _fit_start(self, source: Source, train: Rows) -> None:
         self._baseline, self._init_model = np.zeros(self.n_trees_per_iteration_), []
         self._rates: list[float] = []
         self._link = self._objective().link
@@ -147,7 +155,7 @@ class ExactBooster(Booster):
             weights = {} if train.weights is None else {"sample_weight": train.weights}
             y = train.y.astype(np.int64) if is_classifier(self) else train.y
             self._init_model = [clone(self.init, safe=False)]
-            self._init_model[0].fit(as_given(X, train.part), y, **weights)
+            self._init_model[0].fit(as_given(source, train.part), y, **weights)
 
     def _start(self, X: Any, n_rows: int, offset: Any) -> Floats:
         if offset is not None:
@@ -165,7 +173,7 @@ class ExactBooster(Booster):
     def _template(self) -> DecisionTreeRegressor:
         return DecisionTreeRegressor(**{name: getattr(self, name) for name in _TREE_PARAMETERS})
 
-    def _make_learner(self, sets: list[Rows], response: Response) -> ExactLearner:
+    def _make_learner(self, source: Source, sets: list[Rows], response: Response) -> ExactLearner:
         n_train, threads, (X, rows) = len(sets[0].y), count_threads(self.n_jobs), sets[0].part
         if len(sets) > 1:
             rows = np.concatenate([each.part.rows for each in sets])
@@ -174,7 +182,7 @@ class ExactBooster(Booster):
         tree = self._template()
         tree._schema, tree.n_outputs_ = self._schema, 1
         plan = Plan(
-            rank_columns(X[:n_train], self._schema.level_counts() > 0, threads),
+            source.rank(self, X[:n_train], sets[0].part.rows, threads, values_only=False),
             Targets(np.empty((0, 1)), np.empty(0, np.int32), 1),
             make_rules(tree, X, np.arange(n_train), random_cuts=False),
             self.ccp_alpha,

@@ -62,10 +62,11 @@ class ExactWatcher:
         self._validation = [*self._validation[1:], loss]
         return not loss + self._tol < worst
 
-    def publish(self) -> None:
-        self._model._rates = list(self._rates)
+    def publish(self, n_rounds: int | None = None) -> None:
+        """Give the model the records of all rounds, or of the first few."""
+        self._model._rates = self._rates[:n_rounds]
         for name, scores in self._scores.items():
             if scores:
-                setattr(self._model, name, np.array(scores))
+                setattr(self._model, name, np.array(scores[:n_rounds]))
         if self._scores["oob_scores_"]:
-            self._model.oob_score_ = self._scores["oob_scores_"][-1]
+            self._model.oob_score_ = self._scores["oob_scores_"][:n_rounds][-1]

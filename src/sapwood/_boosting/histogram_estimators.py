@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from sapwood._boosting.histogram_settings import PARAMETERS, choose_categories, 
 from sapwood._boosting.histogram_watcher import HistogramWatcher
 from sapwood._boosting.objectives import Objective
 from sapwood._boosting.rounds import Rows
-from sapwood._core.arrays import Flags, Floats
+from sapwood._core.arrays import Flags, Floats, Matrix
 from sapwood._core.checks import whole_or_unchanged
 from sapwood._core.losses import (
     ABSOLUTE,
@@ -43,9 +43,19 @@ from sapwood._core.threads import count_threads
 from sapwood._data.bins import bin_columns
 from sapwood._data.schema import learn_features, read_features
 from sapwood._trees.descriptions import described
+from sapwood._trees.sources import Source
 from sapwood._trees.tasks import check_target_range
 
 _ROWS_TO_STOP_EARLY = 10_000
+
+
+class _Given(NamedTuple):
+    """The arguments of `fit` for the training rows, or those for the validation rows."""
+
+    source: Source
+    y: Any
+    weights: Any
+    offset: Any
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -85,6 +95,7 @@ class HistogramBooster(Booster):
 
     _rules: ClassVar[dict[str, Rule]]
     _n_rounds_parameter: ClassVar[str] = "max_iter"
+    _path_parameters: ClassVar[frozenset[str]] = frozenset({_n_rounds_parameter})
 
     def fit(
         self,
@@ -118,39 +129,58 @@ class HistogramBooster(Booster):
             Called with this model after each round, when it can already predict. It ends the fit
             by returning True.
         """
-        check_parameters(self, PARAMETERS | self._rules)
         if not (callback is None or callable(callback)):
             raise ValueError(f"callback must be one function of the model. Got {callback!r}.")
         _check_validation_arguments(self, X_val, y_val, sample_weight_val, offset, offset_val)
         with whole_or_unchanged(self):
-            is_warm = self._is_warm()
-            features = (
-                read_features(self, X)
-                if is_warm
-                else learn_features(self, X, lambda: choose_categories(self))
+            validation = (
+                None
+                if X_val is None
+                else _Given(Source(X_val), y_val, sample_weight_val, offset_val)
             )
-            sets = [self._read_rows(features, y, sample_weight, learn=not is_warm)]
-            self.do_early_stopping_ = self._stops_early(len(sets[0].y), X_val is not None)
-            if X_val is not None:
-                sets.append(
-                    self._read_rows(
-                        read_features(self, X_val), y_val, sample_weight_val, learn=False
-                    )
-                )
-            elif self.do_early_stopping_ and self.validation_fraction is not None:
-                sets = self._hold_out(sets[0], self.validation_fraction)
-            given = [(X, offset), (X, offset) if X_val is None else (X_val, offset_val)]
-            self._fit_sets(sets, given[: len(sets)], is_warm, callback)
+            self._fit(Source(X), y, sample_weight, offset, validation, callback)
         return self
 
+    def _fit(
+        self,
+        source: Source,
+        y: Any,
+        sample_weight: Any,
+        offset: Any = None,
+        validation: _Given | None = None,
+        callback: Any = None,
+    ) -> None:
+        check_parameters(self, PARAMETERS | self._rules)
+        is_warm = self._is_warm()
+        features = read_features(self, source.given()) if is_warm else source.learn(self)
+        sets = [self._read_rows(features, y, sample_weight, learn=not is_warm)]
+        self.do_early_stopping_ = self._stops_early(len(sets[0].y), validation is not None)
+        if validation is not None:
+            features = read_features(self, validation.source.given())
+            sets.append(self._read_rows(features, validation.y, validation.weights, learn=False))
+        elif self.do_early_stopping_ and self.validation_fraction is not None:
+            sets = self._hold_out(sets[0], self.validation_fraction)
+        training = _Given(source, y, sample_weight, offset)
+        self._fit_sets(sets, [training, validation or training][: len(sets)], is_warm, callback)
+
+    def _learn_features(self, X: Any) -> Matrix:
+        return learn_features(self, X, lambda: choose_categories(self))
+
+    def _reading_key(self) -> str:
+        return repr(np.asarray(self.categorical_features).tolist())
+
+    def _shorten_records(self, n_rounds: int) -> None:
+        for name in ("train_score_", "validation_score_"):  # the first score precedes any round
+            setattr(self, name, getattr(self, name)[: n_rounds + 1].copy())
+
     def _fit_sets(
-        self, sets: list[Rows], given: list[tuple[Any, Any]], is_warm: bool, callback: Any
+        self, sets: list[Rows], given: list[_Given], is_warm: bool, callback: Any
     ) -> None:
         train, objective, threads = sets[0], self._objective(), count_threads(self.n_jobs)
         check_target_range(train.y)
         for rows in sets:
             objective.check_targets(rows.y, self.loss, is_training=rows is train)
-        chosen, has_offset = choose_categories(self), given[0][1] is not None
+        chosen, has_offset = choose_categories(self), given[0].offset is not None
         categories = None if chosen is None else chosen.tolist()
         if not is_warm:
             self.train_score_, self.validation_score_ = np.empty((2, 0))
@@ -165,23 +195,26 @@ class HistogramBooster(Booster):
                 "A warm start needs an offset if the first fit had one, and otherwise none."
             )
         rules, parts = make_rules(self, train), [rows.part for rows in sets]
-        bins = bin_columns(
-            parts, train.weights, self._schema.level_counts(), int(self.max_bins), threads
+        level_counts, most_bins = self._schema.level_counts(), int(self.max_bins)
+        bins = given[0].source.keep(
+            "bins",
+            [level_counts, most_bins, train.weights, parts[0].rows, parts[-1].rows],
+            lambda: bin_columns(parts, train.weights, level_counts, most_bins, threads),
         )
 
-        starts = [
-            self._start(None, X.shape[0], offset)[slice(None) if kept is None else kept]
-            for (X, kept), (_, offset) in zip(parts, given, strict=True)
-        ]
+        def find_start(which: int) -> Floats:
+            X, kept = parts[which]
+            start = self._start(None, X.shape[0], given[which].offset)
+            return start if kept is None else start[kept]
 
         def tables() -> list[Any]:
-            return [as_given(X, part) for (X, _), part in zip(given, parts, strict=True)]
+            return [as_given(each.source, part) for each, part in zip(given, parts, strict=True)]
 
         watcher = HistogramWatcher(self, sets, tables, callback)
         self._boost(
             objective,
             sets,
-            starts,
+            find_start,
             lambda response: HistogramLearner(bins, rules, response, len(train.y), threads),
             watcher,
         )

@@ -72,12 +72,13 @@ def locate(ranks: Ranks, column: Any, count: int) -> tuple[int, int, int]:
 
 
 def rank_columns(
-    X: Matrix, is_category: Array, threads: int, *, values_only: bool = False
+    X: Matrix, is_category: Array, threads: int, *, values_only: bool = False, by_row: bool = True
 ) -> Ranks:
     """Rank every column, unless the learner needs `values_only`, and not their order.
 
     Then a column whose values hardly repeat is left as it is: `values` ends with a table of such
     columns, and a row's "rank" leads to its row there. That saves the sort and many cache misses.
+    Ranks that serve only `take_rows` need no second copy `by_row`.
     """
     n_rows, n_columns = X.shape
     check_size(X)
@@ -104,14 +105,66 @@ def rank_columns(
         run(lambda rows: np.add(X[rows, left], 0.0, out=table[rows]), pieces, threads)
         ranks.columns[np.concatenate([ranked, left])] = ranks.columns.copy()
     ranks.columns["is_category"] = is_category
-    if len(ranks.cells) > _BYTES_IN_CACHE and len(ranked) > 1 and not issparse(X):
-        return _copy_by_row(ranks, ranked, threads)
-    return ranks
+    return _copy_by_row(ranks, ranked, threads) if by_row and not issparse(X) else ranks
+
+
+def take_rows(ranks: Ranks, rows: Integers, threads: int) -> Ranks:
+    """The ranks of some rows, in any order and perhaps repeated, with no sorting.
+
+    Levels that they lack stay in `values`, which changes no tree. Not for `values_only`.
+    """
+    columns, n_rows = ranks.columns.copy(), len(rows)
+    sizes = n_rows * columns["stride"]
+    columns["start"] = np.cumsum(sizes) - sizes
+    cells = np.empty(sizes.sum() + WORD_PADDING, np.uint8)
+    run(
+        lambda block: _take(ranks.columns[block], ranks.cells, rows, columns[block], cells),
+        column_blocks(n_rows, len(columns)),
+        threads if len(cells) > 2 * _BLOCK_CELLS else 1,
+    )
+    columns["listed"] = columns["rare"] <= n_rows // _LISTED_SHARE
+    sizes = 2 * columns["rare"].astype(np.int64) * columns["listed"]
+    columns["first_rare"] = np.cumsum(sizes) - sizes
+    rare_rows = np.empty(sizes.sum() + 2, np.int32)
+    _list_rare_rows(columns, cells, n_rows, rare_rows)
+    taken = Ranks(n_rows, columns, cells, ranks.values, rare_rows)
+    return _copy_by_row(taken, np.arange(len(columns)), threads)
+
+
+@kernel
+def _take(
+    old_columns: Array, old_cells: Array, rows: Integers, columns: Array, cells: Array
+) -> None:
+    old_cells, rows, cells = borrow(old_cells), borrow(rows), borrow(cells)
+    for index in range(len(columns)):
+        column, source = borrow(columns)[index], borrow(old_columns)[index].start
+        start, stride, mask, common = column.start, column.stride, column.mask, column.common
+        rare = 0
+        for i in range(len(rows)):
+            rank = rank_at(old_cells, source, stride, mask, rows[i])
+            put_rank(cells, start, stride, i, rank)
+            rare += rank != common
+        column.rare = rare
+
+
+@kernel
+def _list_rare_rows(columns: Array, cells: Array, n_rows: int, rare_rows: Integers) -> None:
+    cells, rare_rows = borrow(cells), borrow(rare_rows)
+    for index in range(len(columns)):
+        column = borrow(columns)[index]
+        start, stride, mask, common = column.start, column.stride, column.mask, column.common
+        at = column.first_rare
+        for row in range(n_rows * column.listed):
+            rank = rank_at(cells, start, stride, mask, row)
+            rare_rows[at], rare_rows[at + 1] = row, rank
+            at += 2 * (rank != common)
 
 
 def _copy_by_row(ranks: Ranks, chosen: Integers, threads: int) -> Ranks:
     """A small node's rows lie far apart. By row, one fetch from memory serves many columns."""
     columns, size = ranks.columns, len(ranks.cells)
+    if size <= _BYTES_IN_CACHE or len(chosen) < 2:
+        return ranks
     strides = columns["stride"][chosen]
     columns["row_start"], columns["row_stride"] = columns["start"], columns["stride"]
     columns["row_start"][chosen] = size + np.cumsum(strides) - strides

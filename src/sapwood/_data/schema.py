@@ -113,7 +113,7 @@ def _as_numbers(cells: Numbers | Labels) -> Numbers | Labels:
 def _as_labels(cells: Numbers | Labels) -> Labels:
     if isinstance(cells, Labels):
         return cells
-    distinct = np.unique(cells.values)
+    distinct = np.unique(cells.values) + 0.0  # turns -0.0 into 0.0
     distinct = distinct[~np.isnan(distinct)]
     codes = np.searchsorted(distinct, cells.values)
     return Labels(np.where(codes < len(distinct), codes, -1), distinct.tolist())
@@ -167,7 +167,7 @@ def learn_features(
             numbers[:, index] = column.encode(cells)
             if column != _NUMBER:
                 special[index] = column
-    estimator._schema = Schema(X.shape[1], special, _empty_columns(numbers))
+    estimator._schema = Schema(X.shape[1], special, empty_columns(numbers))
     return numbers
 
 
@@ -186,7 +186,7 @@ def _read_to_learn(source: Any, is_category: bool | None) -> Numbers | Labels:
     return cells if is_category is None else _as_numbers(cells)
 
 
-def _empty_columns(numbers: Matrix) -> tuple[int, ...]:
+def empty_columns(numbers: Matrix) -> tuple[int, ...]:
     if issparse(numbers):
         return ()
     suspects = np.flatnonzero(np.isnan(numbers[0])).tolist()

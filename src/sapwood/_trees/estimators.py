@@ -1,5 +1,6 @@
 """Single trees."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,8 @@ from sapwood._core.arrays import Floats, Integers
 from sapwood._core.checks import whole_or_unchanged
 from sapwood._core.keys import draw_seed
 from sapwood._core.parameters import check_parameters, one_of
-from sapwood._data.schema import learn_features, read_features
+from sapwood._data.schema import read_features
+from sapwood._data.sharing import Answer, Variant
 from sapwood._trees.descriptions import (
     CLASSES,
     GROWTH,
@@ -22,16 +24,20 @@ from sapwood._trees.descriptions import (
     described,
 )
 from sapwood._trees.grower import grow_trees
+from sapwood._trees.paths import TREE_PATH, answer_trees
 from sapwood._trees.prediction import find_leaves
 from sapwood._trees.pruning import weakest_links
 from sapwood._trees.settings import count_tries
-from sapwood._trees.tasks import Classification, Regression, TreeModel
+from sapwood._trees.sources import FoldSource, Source
+from sapwood._trees.tasks import Classification, Regression, Training, TreeModel
 from sapwood._trees.view import TreeView, importances
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Tree(TreeModel):
     splitter: str = "best"
+
+    _path_parameters: ClassVar[frozenset[str]] = frozenset(TREE_PATH)
 
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
 
@@ -49,19 +55,25 @@ class Tree(TreeModel):
         check_input : bool, default=True
             Moot: the input is always checked.
         """
-        self._check_parameters()
-        check_parameters(self, {"splitter": one_of("best", "random")})
         with whole_or_unchanged(self):
-            self.__dict__.pop("_membership", None)  # once refitted, it is no forest's tree
-            X, random_cuts = learn_features(self, X), self.splitter == "random"
-            training = self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=1)
-            del X  # a frame's copy need not outlive the ranks
+            training = self._begin(Source(X), y, sample_weight)
             sample = training.everything()
             self._trees = grow_trees(
                 training.plan, [draw_seed(self.random_state)], lambda _: sample, 1
             )
-            self.max_features_ = count_tries(self.max_features, self.n_features_in_)
         return self
+
+    def _begin(self, source: Source, y: Any, sample_weight: Any) -> Training:
+        """All of a fit but the growth."""
+        self._check_parameters()
+        check_parameters(self, {"splitter": one_of("best", "random")})
+        self.__dict__.pop("_membership", None)  # once refitted, it is no forest's tree
+        X, random_cuts = source.learn(self), self.splitter == "random"
+        self.max_features_ = count_tries(self.max_features, self.n_features_in_)
+        return self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=1, source=source)
+
+    def _fit_variants(self, source: FoldSource, variants: Sequence[Variant]) -> Iterator[Answer]:
+        return answer_trees(self, source, variants)
 
     @property
     def tree_(self) -> TreeView:

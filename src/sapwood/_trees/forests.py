@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -27,7 +27,8 @@ from sapwood._core.parameters import (
 )
 from sapwood._core.threads import count_threads
 from sapwood._data.classes import balance
-from sapwood._data.schema import learn_features, read_features
+from sapwood._data.schema import read_features
+from sapwood._data.sharing import Answer, Variant
 from sapwood._trees.bootstrap import Bootstrap, plan_bootstrap
 from sapwood._trees.descriptions import (
     CLASSES,
@@ -48,9 +49,11 @@ from sapwood._trees.grower import grow_trees
 from sapwood._trees.joining import join
 from sapwood._trees.members import Members, join_members
 from sapwood._trees.origins import Origin, fingerprint, times_drawn, tree_parameters
-from sapwood._trees.out_of_bag import predict_out_of_bag
+from sapwood._trees.out_of_bag import OutOfBag
 from sapwood._trees.packed import PackedTrees
+from sapwood._trees.paths import TREE_PATH, answer_forests
 from sapwood._trees.prediction import find_leaves
+from sapwood._trees.sources import FoldSource, Source
 from sapwood._trees.tasks import Classification, Regression, Training, TreeModel
 from sapwood._trees.view import TreeView, importances
 from sapwood._trees.workspace import Sample
@@ -64,6 +67,7 @@ _PARAMETERS = {
     "n_jobs": N_JOBS,
     "verbose": VERBOSE,
 }
+_PATH = TREE_PATH | {"n_estimators": _PARAMETERS["n_estimators"]}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -77,6 +81,7 @@ class Forest(TreeModel):
     verbose: int = 0
 
     _member: ClassVar[Any]
+    _path_parameters: ClassVar[frozenset[str]] = frozenset(_PATH)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees.
@@ -95,19 +100,32 @@ class Forest(TreeModel):
             kept = [self._fitted_trees()] if self.warm_start and hasattr(self, "_trees") else []
             sources, old_targets = (self._sources(), self._target_layout()) if kept else ([], None)
             seeds = self._new_seeds(len(sources))
-            X = read_features(self, X) if kept else learn_features(self, X)
-            threads, random_cuts = count_threads(self.n_jobs), self._member.splitter == "random"
-            training = self._prepare(X, y, sample_weight, random_cuts=random_cuts, threads=threads)
+            source = Source(X)
+            X = read_features(self, X) if kept else source.learn(self)
+            training = self._begin(source, X, y, sample_weight)
             self._check_targets(y, old_targets)
             origin = self._origin(X, training, sources)
             X = X if self.oob_score else None  # a frame's copy need not outlive the ranks
             if seeds:
-                kept.append(self._grow(training, origin["bootstrap"], seeds, threads))
+                draw = self._sampler(training, origin["bootstrap"])
+                threads, report = count_threads(self.n_jobs), self._reporter(len(seeds))
+                kept.append(grow_trees(training.plan, seeds, draw, threads, report))
             trees = join(kept) if len(kept) > 1 else kept[0]
             self._keep(trees, sources + [(origin, seed) for seed in seeds])
             if self.oob_score:
-                self._score_out_of_bag(X, training)
+                out_of_bag = OutOfBag(X, trees.values.shape[1])
+                out_of_bag.add(trees, self._sources(), self.n_jobs)
+                self._score_out_of_bag(out_of_bag.means(), training)
         return self
+
+    def _fit_variants(self, source: FoldSource, variants: Sequence[Variant]) -> Iterator[Answer]:
+        return answer_forests(self, source, variants, _PATH)
+
+    def _begin(self, source: Source, X: Matrix, y: Any, sample_weight: Any) -> Training:
+        threads, random_cuts = count_threads(self.n_jobs), self._member.splitter == "random"
+        return self._prepare(
+            X, y, sample_weight, random_cuts=random_cuts, threads=threads, source=source
+        )
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -170,9 +188,7 @@ class Forest(TreeModel):
         pairs = zip(self._origin_places, self._seeds, strict=True)
         return [(self._origins[place], seed) for place, seed in pairs]
 
-    def _grow(
-        self, training: Training, bootstrap: Bootstrap | None, seeds: list[int], threads: int
-    ) -> PackedTrees:
+    def _sampler(self, training: Training, bootstrap: Bootstrap | None) -> Callable[[int], Sample]:
         everything = training.everything()
 
         def draw(seed: int) -> Sample:
@@ -183,13 +199,15 @@ class Forest(TreeModel):
                 weights = balance(training.y, weights)
             return Sample(training.rows, weights)
 
+        return draw
+
+    def _reporter(self, n_trees: int) -> Callable[[int], None] | None:
         def report(done: int) -> None:
-            print(f"built tree {done} of {len(seeds)}", file=sys.stderr)
+            print(f"built tree {done} of {n_trees}", file=sys.stderr)
 
-        return grow_trees(training.plan, seeds, draw, threads, report if self.verbose else None)
+        return report if self.verbose else None
 
-    def _score_out_of_bag(self, X: Matrix, training: Training) -> None:
-        means = predict_out_of_bag(self._trees, self._sources(), X, self.n_jobs)
+    def _score_out_of_bag(self, means: Floats, training: Training) -> None:
         rows = np.sort(training.rows)
         scored = rows[~np.isnan(means[rows, 0])]
         if len(scored) < len(rows):

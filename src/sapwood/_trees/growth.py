@@ -16,6 +16,7 @@ from sapwood._trees.node_search import search_node
 from sapwood._trees.partition import partition
 from sapwood._trees.tallies import open_node
 from sapwood._trees.workspace import (
+    NO_GAIN,
     UNDECIDED,
     Medians,
     Rules,
@@ -27,7 +28,7 @@ from sapwood._trees.workspace import (
 OUT_OF_ROOM = -1
 
 # Limits that are met exactly must not fail by rounding.
-_NEARLY = 1 - 1e-12
+NEARLY = 1 - 1e-12
 _MOST_WHOLE_WEIGHT = 2.0**52
 
 
@@ -68,7 +69,8 @@ def _grow(
 ) -> int:
     here, nodes = work.state[0], work.nodes
     count, weight = _begin(rules, work, sample)
-    here.best_first, here.min_gain = rules.max_leaves < count, _NEARLY * rules.min_decrease * weight
+    here.total_weight = weight
+    here.best_first, here.min_gain = rules.max_leaves < count, NEARLY * rules.min_decrease * weight
     # New nodes wait on a stack. Best-first, those with a split then wait again in a heap.
     stack, heap, n_new, n_ranked, n_nodes = work.stack, work.heap, 1, 0, 1
     root, nodes[0].count = stack[0], count
@@ -146,7 +148,7 @@ def _begin(rules: Rules, work: Workspace, sample: Sample) -> tuple[int, float]:
     for i in range(len(work.constant_until)):
         work.constant_until[i] = 0
     here.unit_weights, here.whole_weights = unit, whole and total < _MOST_WHOLE_WEIGHT
-    here.min_weight, here.n_subsets = _NEARLY * rules.min_weight_share * total, 0
+    here.min_weight, here.n_subsets = NEARLY * rules.min_weight_share * total, 0
     return count, total
 
 
@@ -182,7 +184,7 @@ def _examine(
     """Describe a new node and look for its split. Returns whether there is one."""
     here, node = work.state[0], work.nodes[place.node]
     mixed = _open(targets, rules, work, medians, place.node, place.start)
-    node.child, node.gain = -1, 0.0
+    node.child, node.gain = -1, NO_GAIN
     if rules.constrained:
         values, last = work.node_values, (place.node + 1) * targets.width - 1
         if not place.lower <= values[last] <= place.upper:
@@ -193,8 +195,8 @@ def _examine(
         return False
     here.key, here.lower, here.upper = place.key, place.lower, place.upper
     search_node(ranks, targets, rules, work, medians, node)
-    node.gain = here.gain * gain_unit(rules, here)
-    if here.gain < 0 or node.gain < here.min_gain:
+    node.gain = NO_GAIN if here.gain < 0 else here.gain * gain_unit(rules, here)
+    if node.gain < here.min_gain:
         return False
     here.n_subsets += max((node.rule >> 1) - 1, 0)
     return True

@@ -12,8 +12,7 @@ from sapwood._trees.joining import join
 from sapwood._trees.origins import Origin, tree_parameters
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.settings import count_tries
-
-_SHARED = "_schema", "_column_labels", "n_features_in_", "feature_names_in_"
+from sapwood._trees.sources import COLUMN_ATTRIBUTES
 
 
 class Members(Sequence[Tree]):
@@ -69,7 +68,8 @@ def adopt(tree: Tree, owner: Any, packed: PackedTrees) -> Tree:
     """Make an unfitted tree the estimator of one of an ensemble's packed trees."""
     tree._trees, tree.n_outputs_ = packed, getattr(owner, "n_outputs_", 1)
     tree.max_features_ = count_tries(tree.max_features, owner.n_features_in_)
-    tree.__dict__.update({name: vars(owner)[name] for name in _SHARED if name in vars(owner)})
+    known = vars(owner)
+    tree.__dict__.update({name: known[name] for name in COLUMN_ATTRIBUTES if name in known})
     return tree
 
 

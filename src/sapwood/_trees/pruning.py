@@ -1,5 +1,7 @@
 """Minimal cost-complexity pruning, by cutting the weakest link again and again."""
 
+from functools import cached_property
+
 import numpy as np
 
 from sapwood._core.arrays import Array, Floats, Integers
@@ -34,19 +36,33 @@ def weakest_links(
     return order[1:count], np.maximum.accumulate(alphas[:count]), risks[:count]
 
 
-def prune(nodes: Array, node_values: Floats, alpha: float) -> tuple[Array, Floats]:
-    """The grower's nodes without the links of strength up to `alpha`, in the same order."""
-    child = nodes["child"].copy()
-    order, alphas, _ = weakest_links(child, nodes["weight"], nodes["impurity"])
-    child[order[alphas[1:] <= alpha]] = -1
-    kept, level = np.zeros(len(nodes), bool), np.zeros(1, np.int64)
-    while len(level):
-        kept[level] = True
-        left = child[level][child[level] >= 0]
-        level = np.concatenate([left, left + 1])
-    nodes = nodes[kept]
-    nodes["child"] = np.where(child[kept] >= 0, (np.cumsum(kept) - 1)[child[kept]], -1)
-    return nodes, node_values[kept]
+class Pruner:
+    """Prunes the grower's nodes at any number of alphas, from one ranking of their links."""
+
+    def __init__(self, nodes: Array) -> None:
+        self._nodes = nodes
+
+    @cached_property
+    def _alphas(self) -> tuple[Floats, Floats]:
+        """For each node, the alpha at which it goes with its parent's link, and that of its own."""
+        nodes, child = self._nodes, self._nodes["child"]
+        order, alphas, _ = weakest_links(child, nodes["weight"], nodes["impurity"])
+        above, own = np.full((2, len(nodes)), np.inf)
+        own[order], level = alphas[1:], np.zeros(1, np.int64)
+        while len(inner := level[child[level] >= 0]):
+            left = child[inner]
+            above[left] = above[left + 1] = np.minimum(above[inner], own[inner])
+            level = np.concatenate([left, left + 1])
+        return above, own
+
+    def prune(self, alpha: float) -> tuple[Array, Integers]:
+        """The nodes without the links of strength up to `alpha`, in order; and which they are."""
+        above, own = self._alphas
+        kept = np.flatnonzero(above > alpha)
+        nodes = self._nodes.take(kept)
+        is_inner = (nodes["child"] >= 0) & (own[kept] > alpha)
+        nodes["child"] = np.where(is_inner, np.searchsorted(kept, nodes["child"]), -1)
+        return nodes, kept
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from sapwood._core.arrays import Array, Integers, Matrix
 from sapwood._core.checks import column_name
 from sapwood._core.parameters import NONE, RANDOM_STATE, SEQUENCE, integer, number, one_of, share
-from sapwood._trees.workspace import LOGS, MEDIANS, SQUARES, Rules
+from sapwood._trees.workspace import LOGS, MEDIANS, SQUARES, Limits, Rules
 
 PARAMETERS = {
     "max_depth": NONE | integer(1),
@@ -41,7 +41,6 @@ MOST_UNGUARDED_LEVELS = 32
 def make_rules(estimator: Any, X: Matrix, rows: Integers, *, random_cuts: bool) -> Rules:
     """`rows` are those that carry weight: limits stated in rows count only them."""
     n_rows, n_columns = len(rows), X.shape[1]
-    min_rows_leaf = _count_rows(estimator.min_samples_leaf, n_rows)
     directions = check_directions(estimator, estimator.monotonic_cst, n_columns)
     in_bits = estimator.criterion in ("entropy", "log_loss")
     return Rules(
@@ -50,15 +49,22 @@ def make_rules(estimator: Any, X: Matrix, rows: Integers, *, random_cuts: bool) 
         needs_positive_sums=estimator.criterion == "poisson",
         random_cuts=random_cuts,
         tries=min(count_tries(estimator.max_features, n_columns), n_columns),
-        max_depth=int(min(estimator.max_depth or n_rows, n_rows)),
-        max_leaves=int(min(estimator.max_leaf_nodes or n_rows, n_rows)),
-        min_rows_split=max(_count_rows(estimator.min_samples_split, n_rows), 2 * min_rows_leaf),
-        min_rows_leaf=min_rows_leaf,
+        min_rows_leaf=_count_rows(estimator.min_samples_leaf, n_rows),
         min_weight_share=float(estimator.min_weight_fraction_leaf),
-        min_decrease=float(estimator.min_impurity_decrease),
         constrained=bool(directions.any()),
         directions=directions,
         crowded=_crowded(estimator._schema.level_counts(), X, rows),
+        **make_limits(estimator, n_rows)._asdict(),
+    )
+
+
+def make_limits(estimator: Any, n_rows: int) -> Limits:
+    min_rows_leaf = _count_rows(estimator.min_samples_leaf, n_rows)
+    return Limits(
+        max_depth=int(min(estimator.max_depth or n_rows, n_rows)),
+        max_leaves=int(min(estimator.max_leaf_nodes or n_rows, n_rows)),
+        min_rows_split=max(_count_rows(estimator.min_samples_split, n_rows), 2 * min_rows_leaf),
+        min_decrease=float(estimator.min_impurity_decrease),
     )
 
 

@@ -1,5 +1,6 @@
 """What single trees and forests share, and the little in which regression and classes differ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,12 +14,14 @@ from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import check_target, check_weights
 from sapwood._core.parameters import NONE, Rule, check_parameters, instance, one_of
 from sapwood._data.classes import encode_classes, weigh_classes
-from sapwood._data.ranks import rank_columns
-from sapwood._data.schema import Schema, read_features
+from sapwood._data.folds import Fold
+from sapwood._data.schema import Schema, learn_features, read_features
+from sapwood._data.sharing import Shared, Sharing
 from sapwood._trees.grower import Plan
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.prediction import add_values
 from sapwood._trees.settings import CLASS_CRITERIA, NUMBER_CRITERIA, PARAMETERS, make_rules
+from sapwood._trees.sources import SharedTable, Source
 from sapwood._trees.workspace import Sample, Targets
 
 # Squares of products of weights must stay within float64.
@@ -60,8 +63,8 @@ def check_target_range(y: Floats) -> None:
             )
 
 
-class TreeHolder(BaseEstimator):
-    """Any estimator whose fit leaves packed trees."""
+class TreeHolder(Sharing, BaseEstimator):
+    """Any estimator whose fit leaves packed trees. A search calls its `_fit_variants`."""
 
     _trees: PackedTrees
     _schema: Schema
@@ -78,6 +81,16 @@ class TreeHolder(BaseEstimator):
         if not hasattr(self, "_trees"):
             check_is_fitted(self)  # too slow to call for every row
         return self._trees
+
+    def _learn_features(self, X: Any) -> Matrix:
+        return learn_features(self, X)
+
+    def _reading_key(self) -> str:
+        """Equal for models that read a table alike."""
+        return ""
+
+    def _share(self, X: Any, y: Any, sample_weight: Any, folds: Sequence[Fold]) -> Shared:
+        return SharedTable(X, y, sample_weight, folds)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -106,8 +119,16 @@ class TreeModel(MultiOutputMixin, TreeHolder):
         check_parameters(self, PARAMETERS | self._rules)
 
     def _prepare(
-        self, X: Matrix, y: Any, sample_weight: Any, *, random_cuts: bool, threads: int
+        self,
+        X: Matrix,
+        y: Any,
+        sample_weight: Any,
+        *,
+        random_cuts: bool,
+        threads: int,
+        source: Source | None = None,
     ) -> Training:
+        """`X` is the numbers of `source`, if it comes from one."""
         weights = check_weights(sample_weight, X.shape[0])
         y, targets, weights = self._learn_targets(y, X.shape[0], weights)
         self.n_outputs_ = y.shape[1]
@@ -117,7 +138,7 @@ class TreeModel(MultiOutputMixin, TreeHolder):
             labels = targets.labels[rows].astype(np.min_scalar_type(targets.width))
             rows = rows[np.argsort(labels, kind="stable")]
         rules = make_rules(self, X, rows, random_cuts=random_cuts)
-        ranks = rank_columns(X, self._schema.level_counts() > 0, threads, values_only=random_cuts)
+        ranks = (source or Source(X)).rank(self, X, None, threads, random_cuts)
         return Training(Plan(ranks, targets, rules, self.ccp_alpha), y, weights, rows)
 
     def _average(self, X: Any) -> Floats:
@@ -160,8 +181,13 @@ class Regression(RegressorMixin, TreeModel):
 
     def predict(self, X: Any, check_input: bool = True) -> Floats:
         """Predict the target: an array of shape (n_samples,) or (n_samples, n_outputs)."""
-        means = self._average(X)
+        return self._answer(self._average(X))
+
+    def _answer(self, means: Floats) -> Floats:
         return means[:, 0] if self.n_outputs_ == 1 else means
+
+    def _responses(self, means: Floats) -> dict[str, Any]:
+        return {"predict": self._answer(means)}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -210,8 +236,14 @@ class Classification(ClassifierMixin, TreeModel):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each class's probability, in the order of `classes_`; for several outputs, a list."""
-        shares = self._average(X)
-        return shares if self.n_outputs_ == 1 else self._by_output(shares)
+        return self._probabilities(self._average(X))
+
+    def _probabilities(self, means: Floats) -> Any:
+        return means if self.n_outputs_ == 1 else self._by_output(means)
+
+    def _responses(self, means: Floats) -> dict[str, Any]:
+        shares = self._probabilities(means)
+        return {"predict": self._likeliest(shares), "predict_proba": shares}
 
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
@@ -221,7 +253,9 @@ class Classification(ClassifierMixin, TreeModel):
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The likeliest class: an array of shape (n_samples,) or (n_samples, n_outputs)."""
-        shares = self.predict_proba(X)
+        return self._likeliest(self.predict_proba(X))
+
+    def _likeliest(self, shares: Any) -> Array:
         if self.n_outputs_ == 1:
             return self.classes_[shares.argmax(axis=1)]
         pairs = zip(self.classes_, shares, strict=True)

@@ -46,6 +46,15 @@ class Sample(NamedTuple):
     """One for every row of the table."""
 
 
+class Limits(NamedTuple):
+    """The `Rules` that decide whether a node is split, but never how."""
+
+    max_depth: int
+    max_leaves: int
+    min_rows_split: int
+    min_decrease: float
+
+
 class Rules(NamedTuple):
     criterion: int
     impurity_unit: float
@@ -69,7 +78,7 @@ NODE = np.dtype(
     [
         ("weight", np.float64),
         ("impurity", np.float64),
-        ("gain", np.float64),  # the fall in weight x impurity that its split brings
+        ("gain", np.float64),  # the fall in weight x impurity that its split brings, or NO_GAIN
         ("threshold", np.float64),  # `threshold`, `column` and `rule` are as in `packed.SPLIT`
         ("column", np.int32),
         ("rule", np.int32),
@@ -102,6 +111,7 @@ STATE = np.dtype(
         # The tree
         ("unit_weights", np.bool_),
         ("whole_weights", np.bool_),
+        ("total_weight", np.float64),
         ("min_weight", np.float64),
         ("min_gain", np.float64),
         ("best_first", np.bool_),
@@ -205,7 +215,7 @@ def allocate(ranks: Ranks, targets: Targets, rules: Rules, subset_room: int) -> 
     n_tallies = targets.width + 2
     n_outputs = 0 if len(targets.labels) else targets.width
     columns, max_nodes = ranks.columns, 2 * min(ranks.n_rows, rules.max_leaves)
-    most_bins = int(columns["levels"].max()) + 2 * LANES
+    most_bins = _most_bins(ranks)
     return Workspace(
         state=np.zeros(1, STATE),
         stop=np.zeros(1, np.int64),
@@ -249,6 +259,11 @@ def _stride(ranks: Ranks) -> int:
     return (ranks.n_rows + 3 * LANES) & -LANES
 
 
+def _most_bins(ranks: Ranks) -> int:
+    """Some rows of a larger table keep its levels, which may then outnumber them."""
+    return int(ranks.columns["levels"].max()) + 2 * LANES
+
+
 def _tile_rows(columns: Array, rules: Rules) -> Integers:
     # The best cut takes a pass for each distinct value, which pays while many columns share it.
     passes = TILE_ROWS if rules.random_cuts else 6 + 2 * min(rules.tries, LANES)
@@ -259,15 +274,15 @@ def _tile_rows(columns: Array, rules: Rules) -> Integers:
 
 
 def allocate_medians(ranks: Ranks, targets: Targets) -> Medians:
-    stride = _stride(ranks)
+    stride, most_bins = _stride(ranks), _most_bins(ranks)
     return Medians(
         by_target=np.empty(stride, np.int32),
         place=np.empty((targets.width, stride), np.int32),
         ordered=np.empty((targets.width, stride)),
         sums=np.empty((stride, 2)),
-        head=np.empty(stride, np.int32),
+        head=np.empty(most_bins, np.int32),
         link=np.empty(stride, np.int32),
-        loss=np.zeros(stride),
-        left=np.zeros(stride),
-        right=np.zeros(stride),
+        loss=np.zeros(max(stride, most_bins)),
+        left=np.zeros(most_bins),
+        right=np.zeros(most_bins),
     )
