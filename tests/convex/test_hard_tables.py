@@ -10,7 +10,7 @@ from convex_problems import classes_of, log_losses, table
 from numpy.testing import assert_allclose
 from real_data import path
 from scipy import sparse
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -18,6 +18,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from sapwood._linear.convex.curvature import Curvature
 from sapwood.linear_model import (
+    ElasticNet,
     Lasso,
     LassoCV,
     LogisticRegression,
@@ -71,6 +72,33 @@ def test_rows_that_flee_do_not_end_a_fit_early(C):
 
     least = minimize(objective, 0 * point, jac=True, method="CG", options={"gtol": 1e-9}).fun
     assert objective(0 * point)[0] <= least * (1 + 1e-4)
+
+
+def thin(seed, shape, density):
+    """A sparse table whose columns differ in size."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=shape) * (rng.random(shape) < density) * 10 ** rng.uniform(-1, 2, shape[1])
+    return sparse.csr_array(X)
+
+
+@pytest.mark.parametrize(("seed", "density"), [(6, 0.3), (9, 1), (0, 0.06)])
+def test_rows_that_leave_a_hinge_do_not_end_a_fit_early(seed, density):
+    X, signs = thin(seed, (450, 350), density), np.where(np.arange(450) % 5, -1, 1)
+    model = LinearSVC(loss="hinge", C=10).fit(X, signs)
+    point = np.append(model.coef_, model.intercept_)
+    signed = np.column_stack([X.toarray(), np.ones(450)]) * signs[:, None]
+    value = 10 * np.maximum(1 - signed @ point, 0).sum() + point @ point / 2
+    # With a hard margin, the dual is a non-negative least squares problem.
+    found = nnls(np.vstack([signed.T, np.ones(450)]), np.eye(352)[-1], maxiter=10**5)[0]
+    pulls = found / (1 - found.sum())
+    assert pulls.max() < 10
+    assert value <= (pulls.sum() - np.sum((pulls @ signed) ** 2) / 2) * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_slow_sweeps_leave_room_for_an_exact_solve(seed):
+    model = ElasticNet(0.01, positive=True, fit_intercept=False)
+    assert model.fit(thin(seed, (5, 129), 0.3), np.arange(5)).dual_gap_ <= 3e-4
 
 
 def test_a_weak_penalty_converges_though_a_sample_misses_rows():

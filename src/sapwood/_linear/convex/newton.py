@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from sapwood._core.arrays import Floats
+from sapwood._core.arrays import Array, Floats
+from sapwood._core.losses import HINGE
 from sapwood._linear.convex.conjugate import Effort, solve_by_conjugate_gradients
 from sapwood._linear.convex.curvature import BLAS_COST, Curvature
 from sapwood._linear.convex.objective import Objective, Outcome
@@ -46,7 +47,7 @@ class Newton:
         objective, gain = self.objective, math.inf
         # This is scikit-learn's test, less what large columns would make of it.
         level = max(tolerance, _LEVEL_ENOUGH) / 2 * objective.weight * np.maximum(objective.size, 1)
-        largest = objective.spread.max() ** 2
+        largest, has_corner = objective.spread.max() ** 2, objective.loss.kind == HINGE
         self._forcing, self._spent = _FORCING, 0.0
         for steps in range(1, most_steps + 1):
             slopes, last_gain = self._slopes(), gain
@@ -60,11 +61,13 @@ class Newton:
             is_damped = self._damping * largest > objective.penalty.l2
             is_last = is_level and gain <= goal and not is_damped
             self.last_step = step = objective.uncentred(step)
-            if is_last and size * self._largest_row() < _SAFE_CHANGE**2:
+            if is_last and not has_corner and size * self._largest_row() < _SAFE_CHANGE**2:
                 objective.slide(step)
                 return Outcome(steps, gain, True)
+            curved = objective.response.pairs[:, 1] > 0 if is_last and has_corner else None
             length = objective.advance(step, _LONGEST_STEP)
-            if not length or (is_last and length > _SHORT_STEP / 2 and self._is_near(tolerance)):
+            is_last = is_last and length > _SHORT_STEP / 2
+            if not length or (is_last and self._is_near(tolerance, curved)):
                 return Outcome(steps, gain, gain <= goal)
             if self._is_direct or (is_damped and gain <= goal):
                 self._damping = 0.0
@@ -86,15 +89,20 @@ class Newton:
         ridge = objective.penalty.l2 * objective.factors**2
         return objective.centred(objective.slopes + ridge * objective.coef)
 
-    def _is_near(self, tolerance: float) -> bool:
+    def _is_near(self, tolerance: float, curved: Array | None) -> bool:
         """Whether the small gain of the last step shows that little is left.
 
-        A row that is fleeing its margin curves the loss less at every step, and until it has gone
-        it can hide a large gain. Then only the penalty's curvature can be relied on.
+        A row that is leaving its margin curves the loss, and until it has gone it can hide a large
+        gain. Then only the penalty's curvature can be relied on. For a hinge, `curved` marks the
+        rows that curved the loss before the step.
         """
         objective, l2 = self.objective, self.objective.penalty.l2
+        if curved is None:
+            is_leaving = objective.largest_move() > _FLEEING
+        else:
+            is_leaving = not objective.response.pairs[curved, 1].all()
         is_rounding = objective.goal(0) > _FEW_DIGITS * objective.value
-        if not l2 or is_rounding or objective.largest_move() < _FLEEING:
+        if not l2 or is_rounding or not is_leaving:
             return True
         slopes = self._slopes()
         return bool(np.vdot(slopes, slopes) <= 2 * l2 * objective.goal(tolerance))

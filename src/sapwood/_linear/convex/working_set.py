@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from sapwood._core.arrays import Floats, Integers
-from sapwood._core.losses import HINGE
+from sapwood._core.losses import HINGE, SQUARED
 from sapwood._data.lines import Lines
 from sapwood._linear.convex.coordinates import Descent, Limits, descend
 from sapwood._linear.convex.curvature import BLAS_COST, Curvature, take
@@ -87,6 +87,8 @@ class WorkingSet:
         is_cheap = affordable < (_ROUGH_SWEEPS if limits.laxity else _FINE_SWEEPS)
         by_gram = (self._known or self.is_stubborn or is_cheap) and self._fits(len(chosen))
         if not by_gram:
+            if objective.loss.kind == SQUARED and affordable < math.inf:
+                affordable = min(affordable, most // 2 + 1)  # these are the last that it will get
             quadratic = Quadratic(*moving, _NOTHING.ravel(), 0, self._as_columns(moving[2]))
             trial = limits._replace(most_sweeps=int(min(affordable, most)))
             found = descend(quadratic, _NO_FACE, loss, [objective.penalty], trial)
