@@ -10,7 +10,7 @@ from sklearn import metrics
 import sapwood
 from sapwood._auto.estimate import choose_smoothing, judge
 from sapwood._auto.metrics import METRICS
-from sapwood._auto.portfolio import candidates
+from sapwood._auto.portfolio import Entrant, candidates
 from sapwood._auto.problem import pose
 from sapwood._data.folds import make_folds
 
@@ -43,7 +43,7 @@ def penguins():
 def test_every_model_saves_and_reads_rows_by_name(penguins, tmp_path):
     assert penguins.leaderboard["score"].is_sorted()
     assert list(penguins.models) == penguins.leaderboard["model"].to_list()
-    assert len(penguins.models) == 7
+    assert len(penguins.models) == 8
     assert penguins.estimate.low < penguins.estimate.value < penguins.estimate.high < 400
     assert found(penguins) == {("missing_target", "body_mass_g")}
     shuffled = pd.read_csv(PENGUINS).iloc[:, ::-1].assign(extra="x")
@@ -121,7 +121,11 @@ def test_a_fit_learns_nothing_from_its_held_out_rows():
     changed = table.copy()
     changed.loc[80:, ["a", "b", "y", "group"]] = [1e6, np.nan, -1e6, "new"]
     for candidate in candidates(posed(table).target, 0):
-        one, other = (candidate.fit(posed(t), np.arange(80)) for t in (table, changed))
+        one, other = (
+            Entrant(candidate, columns, target).fit(features[:80], target.values[:80]).model
+            for each in map(posed, (table, changed))
+            for features, columns, target in [(each.features, each.columns, each.target)]
+        )
         assert_array_equal(one.predict(table), other.predict(table))
 
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.model_selection import KFold
 
 from sapwood._auto.model import TableModel, estimator_inputs
 from sapwood._auto.target import Target
@@ -14,7 +15,9 @@ from sapwood._boosting.histogram_estimators import (
 )
 from sapwood._core.arrays import Array, Floats
 from sapwood._data.encoders import Encoder
+from sapwood._linear.elastic_net_cv import LassoCV
 from sapwood._linear.least_squares import LinearRegression
+from sapwood._linear.logistic_cv import LogisticRegressionCV
 from sapwood._linear.ridge_cv import RidgeCV
 from sapwood._table.columns import TableColumn
 from sapwood._trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
@@ -26,6 +29,8 @@ from sapwood._trees.forests import (
 )
 
 _RIDGE_PENALTIES = np.logspace(-2, 5, 15)
+_LASSO_PENALTIES, _LOGISTIC_CS, _INNER_FOLDS = 30, np.logspace(-3, 2, 6), 3
+_MOST_LOGISTIC_CLASSES = 50
 _TREE_LEAF_ROWS = 5
 _MOST_ROUNDS, _MOST_BOOSTED_TREES, _ROWS_TO_STOP_EARLY = 500, 10_000, 100
 
@@ -79,16 +84,21 @@ class Entrant:
 
 def candidates(target: Target, seed: int) -> list[Candidate]:
     """The baseline, then the rest from the simplest up, which is how ties are settled."""
-    if target.task == "regression":
+    inner = KFold(_INNER_FOLDS, shuffle=True, random_state=seed)
+    if target.classes is None:
         return [
             Candidate("baseline"),
             Candidate("linear regression", LinearRegression(), needs_encoder=True),
             Candidate("ridge", RidgeCV(alphas=_RIDGE_PENALTIES), needs_encoder=True),
+            Candidate("lasso", LassoCV(alphas=_LASSO_PENALTIES, cv=inner), needs_encoder=True),
             *_trees(DecisionTreeRegressor, RandomForestRegressor, ExtraTreesRegressor, seed),
             _boosting(HistGradientBoostingRegressor, target, seed),
         ]
+    logistic = LogisticRegressionCV(Cs=_LOGISTIC_CS, cv=inner, scoring="neg_log_loss", tol=1e-3)
+    linear = [Candidate("logistic regression", logistic, needs_encoder=True)]
     return [
         Candidate("baseline"),
+        *(linear if len(target.classes) <= _MOST_LOGISTIC_CLASSES else []),
         *_trees(DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier, seed),
         _boosting(HistGradientBoostingClassifier, target, seed),
     ]

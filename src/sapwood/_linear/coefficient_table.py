@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._data.numeric import Samples
+from sapwood._data.sharing import varied
 from sapwood._linear.convex.path import mean_squared_errors
 from sapwood._linear.elastic_net import ElasticNet, Lasso
 from sapwood._linear.least_squares import Ridge, read_alphas
@@ -95,6 +96,11 @@ def _fits(
     model: Any, samples: Samples, folds: Folds, alphas: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Coefficients and intercepts by alpha, and mean squared errors by fold and alpha."""
-    errors = [mean_squared_errors(test, *model._along(train, alphas)) for train, test in folds]
-    coefs, intercepts = model._along(samples, alphas)
-    return coefs, intercepts, np.array(errors)
+
+    def along(rows: Samples) -> tuple[Floats, Floats]:
+        fits = [varied(model, {"alpha": alpha}) for alpha in alphas]
+        model._learn_each(fits, rows, None, True)
+        return np.array([fit.coef_ for fit in fits]), np.array([fit.intercept_ for fit in fits])
+
+    errors = [mean_squared_errors(test, *along(train)) for train, test in folds]
+    return *along(samples), np.array(errors)

@@ -11,12 +11,14 @@ from sklearn.utils.metadata_routing import UNUSED
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import BOOLEAN, Rule, check_parameters, number
 from sapwood._core.threads import interruptibly
+from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.convex.descriptions import ELASTIC, ELASTIC_FITTED, WARM_START
-from sapwood._linear.convex.path import Path, tracer_for
+from sapwood._linear.convex.path import ByMoments, Path, tracer_for
 from sapwood._linear.least_squares import Ridge
 from sapwood._linear.paths import SOLVER_RULES, enet_path, lasso_path, settings_of, warn_if_open
+from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.routes import is_long
 
 _RULES = SOLVER_RULES | {"alpha": number(0), "l1_ratio": number(0, 1, "[]"), "warm_start": BOOLEAN}
@@ -34,10 +36,12 @@ class Elastic(SquaresRegressor):
     selection: str = "cyclic"
     n_jobs: int | None = None
 
-    def _keep_fits(self, fits: list[Path], *, flat_y: bool) -> None:
-        """Each target's last fit."""
+    def _keep_fits(self, fits: list[Path], *, flat_y: bool, step: int = -1) -> None:
+        """One step of each target's path."""
         warn_if_open(all(fit.converged for fit in fits))
-        last = [(fit.coefs[-1], fit.intercepts[-1], fit.gaps[-1], fit.steps[-1]) for fit in fits]
+        last = [
+            (fit.coefs[step], fit.intercepts[step], fit.gaps[step], fit.steps[step]) for fit in fits
+        ]
         coefs, intercepts, gaps, steps = map(np.array, zip(*last, strict=True))
         self._keep(coefs.T, intercepts, flat_y=flat_y, flat_coef=len(fits) == 1)
         self.dual_gap_ = gaps if len(fits) > 1 else gaps[0]
@@ -45,12 +49,13 @@ class Elastic(SquaresRegressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _AtOneAlpha(Elastic):
+class _AtOneAlpha(Elastic, SharingRegressor):
     alpha: float = field(default=1.0, kw_only=False)
     warm_start: bool = False
 
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     _rules: ClassVar[dict[str, Rule]] = _RULES
+    _path_parameters = frozenset({"alpha"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Find the coefficients.
@@ -86,24 +91,31 @@ class _AtOneAlpha(Elastic):
             raise ValueError(f"warm_start needs coef_ of shape {shape}. Got {start.shape}.")
         self._keep_fits(self._trace(samples, np.array([self.alpha], float), start), flat_y=flat_y)
 
-    def _along(self, samples: Samples, alphas: Floats) -> tuple[Floats, Floats]:
-        """For each alpha, the first target's coefficients and intercept."""
-        coefs, intercepts = np.empty((len(alphas), samples.n_features)), np.empty(len(alphas))
+    def _learn_each(
+        self, models: list[Any], samples: Samples, moments: Moments | None, flat_y: bool
+    ) -> None:
+        alphas = np.array([model.alpha for model in models], float)
         falling = np.argsort(-alphas)
         for places in filter(len, np.split(falling, [np.count_nonzero(alphas)])):
-            (path,) = self._trace(samples, alphas[places], None)
-            warn_if_open(path.converged)
-            coefs[places], intercepts[places] = path.coefs, path.intercepts
-        return coefs, intercepts
+            paths = self._trace(samples, alphas[places], None, moments)
+            for step, place in enumerate(places):
+                models[place]._keep_fits(paths, flat_y=flat_y, step=step)
 
-    def _trace(self, samples: Samples, alphas: Floats, start: Floats | None) -> list[Path]:
+    def _trace(
+        self, samples: Samples, alphas: Floats, start: Floats | None, moments: Moments | None = None
+    ) -> list[Path]:
         """For each target."""
         l1_ratio, targets = self.l1_ratio, range(samples.Y.shape[1])
         if not alphas[0] * l1_ratio:
             return self._trace_ridge(samples, alphas)
 
         def work() -> list[Path]:
-            tracer = tracer_for(samples, settings_of(self), many=len(targets) * len(alphas) > 2)
+            settings, many = settings_of(self), len(targets) * len(alphas) > 2
+            tracer = (
+                ByMoments(moments, settings, len(targets))
+                if moments
+                else tracer_for(samples, settings, many=many)
+            )
             starts = [None] * len(targets) if start is None else start
             return [tracer.trace(k, alphas, l1_ratio, starts[k]) for k in targets]
 

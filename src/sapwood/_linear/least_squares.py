@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,10 +13,12 @@ from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
+from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
-from sapwood._linear.base import SquaresRegressor
+from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.problem import Problem, Settings
 from sapwood._linear.squares.routes import is_long, pose, solve
+from sapwood._linear.squares.tall import Tall
 
 _SHARED_RULES = {
     "fit_intercept": allow.BOOLEAN,
@@ -35,8 +37,8 @@ _RIDGE_RULES = _SHARED_RULES | {
 _TIGHTEST = 1e-14
 
 
-class _LeastSquares(SquaresRegressor):
-    _rules: ClassVar[dict[str, allow.Rule]]
+class _LeastSquares(SharingRegressor):
+    positive: bool
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the coefficients.
@@ -58,8 +60,30 @@ class _LeastSquares(SquaresRegressor):
         self._fit_with(self._learn, X, y, sample_weight)
         return self
 
-    def _learn(self, samples: Samples, flat_y: bool) -> None:
+    def _learn(self, samples: Samples, flat_y: bool, problem: Problem | None = None) -> None:
+        """`problem` is that of `samples`, if it has been posed."""
         raise NotImplementedError
+
+    def _settings(self) -> Settings:
+        raise NotImplementedError
+
+    def _solve(
+        self, samples: Samples, alpha: float | Floats, problem: Problem | None
+    ) -> tuple[Problem, Floats, Floats]:
+        if problem is None:
+            return solve(samples, self._settings(), alpha, positive=self.positive)
+        return problem, *problem.fit(alpha, positive=self.positive)
+
+    def _learn_each(
+        self, models: list[Any], samples: Samples, moments: Moments | None, flat_y: bool
+    ) -> None:
+        problem: Problem | None = None
+        if moments is not None:
+            problem = Tall(samples, self._settings(), moments)
+        elif len(models) > 1:
+            problem = interruptibly(partial(pose, samples, self._settings()), long=is_long(samples))
+        for model in models:
+            model._learn(samples, flat_y, problem)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -114,18 +138,20 @@ class LinearRegression(_LeastSquares):
 
     _rules = _PLAIN_RULES
 
-    def _learn(self, samples: Samples, flat_y: bool) -> None:
+    def _settings(self) -> Settings:
         tolerance = Settings.tolerance if self.tol is None else max(self.tol, _TIGHTEST)
-        settings = Settings(
-            self.fit_intercept, count_threads(self.n_jobs), self.tol or 0, tolerance
-        )
+        return Settings(self.fit_intercept, count_threads(self.n_jobs), self.tol or 0, tolerance)
+
+    def _learn(self, samples: Samples, flat_y: bool, problem: Problem | None = None) -> None:
         has_rank = not (self.positive or sparse.issparse(samples.X))
 
-        def work() -> tuple[Problem, Floats, Floats, Floats | None]:
-            problem, coef, intercept = solve(samples, settings, 0.0, positive=self.positive)
-            return problem, coef, intercept, problem.singular_values() if has_rank else None
+        def work(posed: Problem | None) -> tuple[Problem, Floats, Floats, Floats | None]:
+            solved, coef, intercept = self._solve(samples, 0.0, posed)
+            return solved, coef, intercept, solved.singular_values() if has_rank else None
 
-        problem, coef, intercept, singular = interruptibly(work, long=is_long(samples))
+        problem, coef, intercept, singular = interruptibly(
+            partial(work, problem), long=is_long(samples)
+        )
         warn_if_short(problem)
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=flat_y)
         if singular is not None:
@@ -192,22 +218,22 @@ class Ridge(_LeastSquares):
     n_jobs: int | None = None
 
     _rules = _RIDGE_RULES
+    _path_parameters = frozenset({"alpha"})
 
-    def _learn(self, samples: Samples, flat_y: bool) -> None:
+    def _learn(self, samples: Samples, flat_y: bool, problem: Problem | None = None) -> None:
         alphas, n_targets = read_alphas(self, "alpha"), samples.Y.shape[1]
         if len(alphas) not in (1, n_targets):
             raise ValueError(
                 "Number of targets and number of penalties do not correspond: "
                 f"{len(alphas)} != {n_targets}"
             )
-        work = partial(solve, samples, self._settings(), alphas, positive=self.positive)
+        work = partial(self._solve, samples, alphas, problem)
         problem, coef, intercept = interruptibly(work, long=is_long(samples))
         warn_if_short(problem)
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=n_targets == 1)
         self.solver_ = problem.method
-        self.n_iter_ = (
-            problem.iterations if problem.iterations is not None else np.ones(n_targets, np.int32)
-        )
+        steps = problem.iterations
+        self.n_iter_ = np.ones(n_targets, np.int32) if steps is None else steps.copy()
 
     def _settings(self) -> Settings:
         threads, tolerance = count_threads(self.n_jobs), max(self.tol**2, _TIGHTEST)
@@ -224,11 +250,6 @@ class Ridge(_LeastSquares):
         warn_if_short(problem)
         coefs, intercepts = zip(*fits, strict=True)
         return np.array(coefs), np.array(intercepts)
-
-    def _along(self, samples: Samples, alphas: Floats) -> tuple[Floats, Floats]:
-        """For each alpha, the first target's coefficients and intercept."""
-        coefs, intercepts = self._trace(samples, alphas)
-        return coefs[..., 0], intercepts[:, 0]
 
 
 def read_alphas(estimator: Any, name: str) -> Floats:

@@ -17,11 +17,13 @@ from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.design import Design
 from sapwood._data.numeric import Samples, fitting
+from sapwood._data.sharing import Variant
 from sapwood._linear.classifiers import RULES, ConvexClassifier, is_long, prepare
 from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED, LOGISTIC_SOLVER, WARM_START
 from sapwood._linear.convex.objective import Loss, Objective, Outcome
 from sapwood._linear.convex.penalty import Penalty
 from sapwood._linear.convex.solvers import minimise, solver_for
+from sapwood._linear.sharing import SharingClassifier
 
 LOGISTIC_RULES = RULES | {
     "penalty": allow.NONE | allow.one_of("l1", "l2", "elasticnet", "deprecated"),
@@ -172,7 +174,7 @@ def _margins(objective: Objective, point: Floats) -> tuple[float, float]:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LogisticRegression(Logistic):
+class LogisticRegression(SharingClassifier, Logistic):
     __doc__ = f"""A linear model of the log odds. Columns need no scaling for the solver's sake.
 
 It minimises ``C * sum(log_loss) + r * sum(|coef|) + (1 - r) * sum(coef**2) / 2``, where r is
@@ -206,6 +208,8 @@ array(['a', 'b'], dtype='<U1')
     l1_ratio: float | None = 0.0
     warm_start: bool = False
 
+    _rules = _RULES
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the coefficients.
 
@@ -223,9 +227,13 @@ array(['a', 'b'], dtype='<U1')
         self
         """
         check_parameters(self, _RULES)
+        vars(self).update(*self._learn_each(X, y, sample_weight, [self.C]))
+        return self
+
+    def _learn_each(self, X: Any, y: Any, sample_weight: Any, Cs: list[float]) -> list[Variant]:
         l1_ratio = self._ratio_in_effect(self.l1_ratio)
-        if self.penalty is None and self.C not in (1, math.inf):
-            warnings.warn(f"penalty=None overrules C={self.C}.", stacklevel=2)
+        if self.penalty is None and not set(Cs) <= {1, math.inf}:
+            warnings.warn("penalty=None overrules C.", stacklevel=3)
         is_warm = self.warm_start and hasattr(self, "coef_")
         start = (np.array(self._dense_coef(), float), self.intercept_) if is_warm else None
         with fitting(self, X, in_order=False) as X:
@@ -234,12 +242,13 @@ array(['a', 'b'], dtype='<U1')
             if start and start[0].shape != shape:
                 raise ValueError(f"warm_start needs coef_ of shape {shape}. Got {start[0].shape}.")
 
-            def work() -> Fit:
+            def work() -> list[Fit]:
                 design, codes = self._prepare(samples, count_threads(self.n_jobs))
-                return next(self._trace(design, codes, [self.C], l1_ratio, start))
+                return list(self._trace(design, codes, Cs, l1_ratio, start))
 
-            fit = interruptibly(work, long=is_long(samples))
-            self._warn([fit])
-            self.coef_, self.intercept_ = fit.coef, fit.intercept
-            self.n_iter_ = np.array([fit.outcome.steps], np.int32)
-        return self
+            fits = interruptibly(work, long=is_long(samples))
+            self._warn(fits)
+        return [
+            {"coef_": coef, "intercept_": intercept, "n_iter_": np.array([outcome.steps], np.int32)}
+            for coef, intercept, outcome, _ in fits
+        ]

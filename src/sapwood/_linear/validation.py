@@ -1,7 +1,6 @@
 """What the models that cross-validate their own penalty share."""
 
 import operator
-import warnings
 from collections.abc import Callable
 from functools import partial, reduce
 from numbers import Integral
@@ -10,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
-from sapwood._core.arrays import Array, Floats, Integers
+from sapwood._core.arrays import Array, Integers
+from sapwood._core.checks import score_with_weights
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
 
@@ -85,18 +85,4 @@ def scorer_for(scoring: Any, samples: Samples) -> Scorer:
 
     if samples.weights is None:
         return get_scorer(scoring)
-    return partial(_score_with_weights, get_scorer(scoring), samples.weights[samples.row_numbers()])
-
-
-def _score_with_weights(scorer: Any, weights: Floats, model: Any, X: Any, y: Array) -> float:
-    # Only a call can tell: scikit-learn's scorers all take weights, but not all their metrics do.
-    try:
-        return scorer(model, X, y, sample_weight=weights)
-    except TypeError as error:
-        if "unexpected keyword argument 'sample_weight'" not in str(error):
-            raise
-    warnings.warn(
-        f"The scoring {scorer} does not support sample_weight, so only the fits are weighted.",
-        stacklevel=2,
-    )
-    return scorer(model, X, y)
+    return partial(score_with_weights, get_scorer(scoring), samples.weights[samples.row_numbers()])
