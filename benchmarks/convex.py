@@ -4,6 +4,7 @@ Every library has its default tolerance, and the peers have enough iterations to
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,15 @@ from benchmarks import data
 from benchmarks.cases import Case, Contender, namesakes
 
 
-def _generated() -> data.Split:
-    X, y, X_test, y_test = data.linear(300_000, 100)
-    return data.Split(X, (y > 0).astype(int), X_test, (y_test > 0).astype(int))
+def _generated(n_rows: int, n_features: int, density: float = 1.0) -> data.Split:
+    X, y, X_test, y_test = data.linear(n_rows, n_features, density=density)
+    return data.Split(
+        X, (y > np.median(y)).astype(int), X_test, (y_test > np.median(y)).astype(int)
+    )
 
 
 _TABLES: dict[str, Callable[[], data.Split]] = {
-    "300,000 x 100": _generated,
+    "300,000 x 100": partial(_generated, 300_000, 100),
     "adult, one-hot": partial(data.table, "adult", "one-hot", fill=0),
     "sylva": partial(data.table, "sylva"),
     "hiva": partial(data.table, "hiva"),
@@ -49,13 +52,13 @@ def _elastic(model: Any, split: data.Split) -> float:
 
 
 def _logistic(model: Any, split: data.Split) -> float:
-    raw = split.X @ model.coef_.T + model.intercept_
+    raw = np.asarray(split.X @ model.coef_.T + model.intercept_)
     logs = log_softmax(raw if raw.shape[1] > 1 else np.hstack([0 * raw, raw]), axis=1)
     return float((model.coef_**2).sum() / 2 - logs[np.arange(len(raw)), split.y].sum())
 
 
 def _squared_hinge(model: Any, split: data.Split) -> float:
-    raw = split.X @ model.coef_.T + model.intercept_
+    raw = np.asarray(split.X @ model.coef_.T + model.intercept_)
     signs = np.where(split.y[:, None] == model.classes_[-raw.shape[1] :], 1, -1)
     penalty = ((model.coef_**2).sum() + (model.intercept_**2).sum()) / 2
     return float((np.maximum(1 - signs * raw, 0) ** 2).sum() + penalty)
@@ -67,6 +70,13 @@ def _with_skglm(name: str, alpha: float) -> list[Contender]:
 
 
 _LOGISTIC = namesakes("linear_model.LogisticRegression", ("scikit-learn", "intelex"), max_iter=5000)
+_TIGHT_LOGISTIC = [_LOGISTIC[0], replace(_LOGISTIC[1], parameters={"max_iter": 5000, "tol": 1e-6})]
+_OTHER_TABLES: dict[str, Callable[[], data.Split]] = {
+    "400 x 10": partial(_generated, 400, 10),
+    "500 x 10,000": partial(_generated, 500, 10_000),
+    "sparse 100,000 x 20,000": partial(_generated, 100_000, 20_000, 0.001),
+    "frame 100,000 x 50": lambda: data.as_frames(_generated(100_000, 50)),
+}
 _JOBS = {
     "Lasso, alpha 0.1": (_numbers, _with_skglm("Lasso", 0.1), _elastic),
     "Lasso, alpha 0.01": (_numbers, _with_skglm("Lasso", 0.01), _elastic),
@@ -74,6 +84,7 @@ _JOBS = {
     "LassoCV": (_numbers, namesakes("linear_model.LassoCV"), _elastic),
     "ElasticNetCV": (_numbers, namesakes("linear_model.ElasticNetCV"), _elastic),
     "LogisticRegression": (_classes, _LOGISTIC, _logistic),
+    "LogisticRegression, peer at tol 1e-6": (_classes, _TIGHT_LOGISTIC, _logistic),
     "LinearSVC": (_classes, namesakes("svm.LinearSVC"), _squared_hinge),
 }
 
@@ -81,4 +92,9 @@ CASES = [
     Case(job, name, partial(load, name), contenders, objective)
     for job, (load, contenders, objective) in _JOBS.items()
     for name in _TABLES
+]
+CASES += [
+    Case(f"{job}, other shapes", name, load, *_JOBS[job][1:])
+    for job in ("LogisticRegression", "LinearSVC")
+    for name, load in _OTHER_TABLES.items()
 ]

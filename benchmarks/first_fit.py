@@ -8,6 +8,11 @@ from tempfile import TemporaryDirectory
 _MODELS = [
     "LinearRegression()",
     "RidgeCV()",
+    "Lasso(0.01)",
+    "LogisticRegression()",
+    "LinearSVC()",
+    "SGDClassifier()",
+    "MLPClassifier(max_iter=5)",
     "DecisionTreeRegressor(criterion='absolute_error', ccp_alpha=0.01)",
     "RandomForestClassifier()",
     "GradientBoostingClassifier()",
@@ -29,5 +34,7 @@ if __name__ == "__main__":
         with TemporaryDirectory() as cache:
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
             subprocess.run(
-                [sys.executable, "-c", _SCRIPT.format(model)], env=environment, check=True
+                [sys.executable, "-W", "ignore", "-c", _SCRIPT.format(model)],
+                env=environment,
+                check=True,
             )

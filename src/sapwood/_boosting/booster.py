@@ -19,7 +19,7 @@ from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed, member_seed
 from sapwood._core.losses import Response
 from sapwood._data.bins import Part
-from sapwood._data.classes import encode_classes, weigh_classes
+from sapwood._data.classes import encode_classes, find_classes, weigh_classes
 from sapwood._data.folds import hold_out
 from sapwood._data.schema import read_features
 from sapwood._data.sharing import Answer, Variant
@@ -207,17 +207,12 @@ class BoostedClassifier(ClassifierMixin, Booster):
     def _encode_targets(
         self, y: Array, weights: Floats | None, learn: bool
     ) -> tuple[Floats, Floats | None]:
-        (classes,), codes = encode_classes(y[:, None])
         if learn:
-            self.classes_, self.n_classes_ = classes, len(classes)
-            self.n_trees_per_iteration_ = len(classes) if len(classes) > 2 else 1
+            (self.classes_,), codes = encode_classes(y[:, None])
+            self.n_classes_ = len(self.classes_)
+            self.n_trees_per_iteration_ = self.n_classes_ if self.n_classes_ > 2 else 1
         else:
-            places = {label: place for place, label in enumerate(self.classes_.tolist())}
-            if unknown := [label for label in classes.tolist() if label not in places]:
-                raise ValueError(
-                    f"The classes {unknown} are not among those of the fit, {list(places)}."
-                )
-            codes = np.array([places[label] for label in classes.tolist()])[codes]
+            codes = find_classes(self.classes_, y[:, None])
         weights = weigh_classes(
             getattr(self, "class_weight", None), [self.classes_], codes, weights
         )

@@ -20,6 +20,27 @@ def encode_classes(y: Array, *, quiet: bool = False) -> tuple[list[Array], Integ
     return classes, codes
 
 
+def find_classes(classes: Array, y: Array) -> Integers:
+    """The place of each cell of `y` among the classes of an earlier fit."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    distinct, codes = _distinct(y.ravel())
+    if unknown := [label for label in distinct.tolist() if label not in places]:
+        raise ValueError(f"The classes {unknown} are not among those of the fit, {list(places)}.")
+    return np.array([places[label] for label in distinct.tolist()])[codes].reshape(y.shape)
+
+
+def classes_of_stream(known: Array | None, given: Any) -> Array:
+    """For `partial_fit`, whose first call must name every class."""
+    if given is None:
+        if known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        return known
+    given = np.unique(np.asarray(given))
+    if known is not None and given.tolist() != known.tolist():
+        raise ValueError(f"classes={given} is not the same as on the first call: {known}.")
+    return given
+
+
 def _plainly_classes(distinct: Array) -> bool:
     if distinct.dtype.kind == "f":
         return bool((distinct == distinct.round()).all())

@@ -10,7 +10,7 @@ from scipy.special import log_expit, logsumexp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
-from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.arrays import Array, Floats, Matrix
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed
 from sapwood._core.parameters import (
@@ -27,7 +27,7 @@ from sapwood._core.parameters import (
     one_of,
 )
 from sapwood._core.threads import count_threads
-from sapwood._data.classes import encode_classes, weigh_classes
+from sapwood._data.classes import classes_of_stream, encode_classes, find_classes, weigh_classes
 from sapwood._data.folds import hold_out
 from sapwood._data.numeric import OutOfRange, fitting, rows_with_weight
 from sapwood._linear.base import LinearClassifier, LinearRegressor, Sparsifiable
@@ -326,29 +326,14 @@ class SGDClassifier(LinearClassifier, StochasticModel):
         return np.ones(1) if n_classes == 2 else np.arange(float(n_classes))
 
     def _learn_classes(self, classes: Any) -> None:
-        if not hasattr(self, "classes_"):
-            if classes is None:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-            self.classes_ = np.unique(classes)
-        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-            raise ValueError(
-                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
-                f"was: {self.classes_!r}"
-            )
+        self.classes_ = classes_of_stream(getattr(self, "classes_", None), classes)
 
     def _read_target(
         self, y: Any, weights: Floats | None, shape: tuple[int, int]
     ) -> tuple[Array, Floats | None]:
         y = check_flat_target(self, y, shape[0], numeric=False)
         if hasattr(self, "classes_"):
-            codes = self._known_codes(y)
+            codes = find_classes(self.classes_, y[:, None])
         else:
             (self.classes_,), codes = encode_classes(y[:, None])
         return codes[:, 0], weigh_classes(self.class_weight, [self.classes_], codes, weights)
-
-    def _known_codes(self, y: Array) -> Integers:
-        places = {label: place for place, label in enumerate(self.classes_.tolist())}
-        try:
-            return np.array([places[label] for label in y.tolist()])[:, None]
-        except KeyError as error:
-            raise ValueError(f"y has the label {error}, which is not in {list(places)}.") from None

@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.checks import check_target
 from sapwood._core.parameters import Rule, one_of
-from sapwood._data.classes import encode_classes
+from sapwood._data.classes import classes_of_stream, encode_classes, find_classes
 from sapwood._neural.network import PARAMETERS, Network, Targets
 
 _PARAMETERS = """\
@@ -167,9 +167,9 @@ classes_ : ndarray of shape (n_classes,)
 
     def _read_targets(self, y: Any, n_rows: int, classes: Any, *, is_partial: bool) -> Targets:
         y = _columns(self, y.toarray() if sparse.issparse(y) else y, n_rows, numeric=False)
-        is_first = not hasattr(self, "classes_")
-        if is_partial and is_first and classes is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
+        known: Any = getattr(self, "classes_", None)
+        if is_partial and (known is None or y.shape[1] == 1):
+            known = classes_of_stream(known, classes)
         if y.shape[1] > 1:
             if y.dtype.kind not in "biuf" or not ((y == 0) | (y == 1)).all():
                 raise ValueError(
@@ -178,25 +178,15 @@ classes_ : ndarray of shape (n_classes,)
                 )
             self.classes_: Array = np.arange(y.shape[1])
             return Targets(y, y.shape[1], "logistic")
-        [present], codes = encode_classes(y)
-        given = None if classes is None else np.unique(np.asarray(classes))
-        if is_first:
-            self.classes_ = present if given is None else given
-        known = self.classes_.tolist()
-        if given is not None and given.tolist() != known:
-            raise ValueError(f"classes={given} is not the same as on the first call: {known}.")
-        if not is_partial and present.tolist() != known:
+        [present], _ = encode_classes(y)
+        self.classes_ = known = present if known is None else known
+        if not is_partial and present.tolist() != known.tolist():
             raise ValueError(
                 "warm_start can only be used where `y` has the same classes as in the previous "
-                f"call to fit. Previously got {self.classes_}, `y` has {present}"
+                f"call to fit. Previously got {known}, `y` has {present}"
             )
-        places = {label: place for place, label in enumerate(known)}
-        if unknown := [label for label in present.tolist() if label not in places]:
-            raise ValueError(f"`y` has classes not in `self.classes_`: {unknown} beside {known}.")
-        codes = np.array([places[label] for label in present.tolist()])[codes]
-        if len(known) == 2:
-            return Targets(codes, 1, "logistic")
-        return Targets(codes, len(known), "softmax")
+        codes = find_classes(known, y)
+        return Targets(codes, *((1, "logistic") if len(known) == 2 else (len(known), "softmax")))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
