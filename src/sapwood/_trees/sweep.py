@@ -24,7 +24,7 @@ from sapwood._trees.packed import COMPARISON, SPLITS, PackedTrees
 _BLOCK, _MOST_SPLITS, _MOST_THRESHOLDS = 512, 127, 254
 # Planning takes as long as walking the first number of rows. With a plan, the second already pays.
 _ROWS_TO_PLAN, _ROWS_TO_SWEEP, _LEAST_TREES = 384, 48, 8
-_MOST_TABLE_BYTES = 2**24
+_MOST_TABLE_BYTES, _WIDEST_VALUE = 2**24, 8
 
 _CODE = np.dtype(
     [("column", np.int64), ("start", np.int64), ("size", np.int64), ("is_category", np.bool_)],
@@ -46,6 +46,7 @@ class Sweep(NamedTuple):
     tests: Array
     split_starts: Integers
     node_values: Floats
+    """(width of a prediction, nodes)"""
 
     def add(self, X: Floats, sums: Floats) -> None:
         room = aligned((len(self.codes) + 1) * _BLOCK, np.uint8)
@@ -59,7 +60,8 @@ _plans: WeakKeyDictionary[PackedTrees, Sweep | None] = WeakKeyDictionary()
 
 def find_sweep(trees: PackedTrees, n_rows: int, width: int) -> Sweep | None:
     """The trees' sweep, if they can have one and it would be faster."""
-    if n_rows < _ROWS_TO_SWEEP or trees.values.shape[1] > 1 or len(trees) < _LEAST_TREES * width:
+    own = trees.values.shape[1]
+    if n_rows < _ROWS_TO_SWEEP or own > _WIDEST_VALUE or len(trees) * own < _LEAST_TREES * width:
         return None
     if trees not in _plans and n_rows >= _ROWS_TO_PLAN:
         is_small = np.diff(trees.starts[:, SPLITS]).max() <= _MOST_SPLITS
@@ -79,7 +81,7 @@ def _plan(trees: PackedTrees) -> Sweep | None:
         return None
     tests["code"][~is_numeric] += len(numeric_codes)
     codes = np.concatenate([numeric_codes, planned[0]], dtype=_CODE)
-    node_values = trees.values[np.where(links < 0, ~links, 0), 0]
+    node_values = trees.values.T.take(np.where(links < 0, ~links, 0), axis=1)
     return Sweep(codes, thresholds, planned[1], tests, trees.starts[:, SPLITS].copy(), node_values)
 
 
@@ -131,6 +133,7 @@ def _sweep(
 ) -> None:
     """`room` is for the rows' nodes and their codes; `floats` for one column and for the sums."""
     (n_rows, n_columns), width = X.shape, sums.shape[1]
+    own, n_nodes = sweep.node_values.shape
     sweep = borrow(sweep)
     X = borrow(X)
     sums = borrow(sums)
@@ -146,13 +149,20 @@ def _sweep(
                     floats[i] = X[at + i * n_columns]
             _encode(sweep, code, floats, size, borrow(places), tail(room, (index + 1) * _BLOCK))
         for output in range(width):
-            totals = tail(floats, (output + 1) * _BLOCK)
             for i in range(size):
-                totals[i] = sums[(first + i) * width + output]
-            for tree in range(output, len(sweep.split_starts) - 1, width):
-                _add_tree(sweep, tree, room, size, totals)
+                floats[(output + 1) * _BLOCK + i] = sums[(first + i) * width + output]
+        for turn in range(width // own):
+            for tree in range(turn, len(sweep.split_starts) - 1, width // own):
+                _find_nodes(sweep, tree, room, size)
+                root = 2 * sweep.split_starts[tree] + tree
+                for part in range(own):
+                    values = tail(sweep.node_values, part * n_nodes + root)
+                    totals = tail(floats, (turn * own + part + 1) * _BLOCK)
+                    for i in range(size):
+                        totals[i] += values[room[i]]
+        for output in range(width):
             for i in range(size):
-                sums[(first + i) * width + output] = totals[i]
+                sums[(first + i) * width + output] = floats[(output + 1) * _BLOCK + i]
 
 
 @step
@@ -179,7 +189,8 @@ def _encode(
 
 
 @step
-def _add_tree(sweep: Sweep, tree: int, room: Array, size: int, totals: Floats) -> None:
+def _find_nodes(sweep: Sweep, tree: int, room: Array, size: int) -> None:
+    """Leave each row's leaf at the start of `room`."""
     first, last, rounded = sweep.split_starts[tree], sweep.split_starts[tree + 1], (size + 63) & -64
     for i in range(rounded):
         room[i] = 0
@@ -194,6 +205,3 @@ def _add_tree(sweep: Sweep, tree: int, room: Array, size: int, totals: Floats) -
         for i in range(rounded):
             child = right if uint8(uint8(codes[i] + shift) & mask) > cut else left
             room[i] = child if room[i] == node else room[i]
-    values = tail(sweep.node_values, 2 * first + tree)
-    for i in range(size):
-        totals[i] += values[room[i]]
