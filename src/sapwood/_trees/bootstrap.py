@@ -9,7 +9,7 @@ import numpy as np
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.borrowing import borrow, is_raised
-from sapwood._core.compile import kernel
+from sapwood._core.compile import inline, kernel
 from sapwood._core.keys import below, derive, fraction
 from sapwood._core.threads import raise_if_stopped, stop_flag
 
@@ -92,14 +92,19 @@ def _draw(
     counts: Floats,
 ) -> None:
     rows, ends, guide, counts = borrow(rows), borrow(ends), borrow(guide), borrow(counts)
-    sample_key = derive(seed, 1)  # the tree's root takes label 0
     for draw in range(n_draws):
-        key = derive(sample_key, draw)
-        at = below(key, len(rows))
-        if len(ends):
-            at = guide[at]
-            while ends[at] <= fraction(key):
-                at += 1
-        counts[rows[at]] += 1
+        counts[drawn_row(rows, ends, guide, seed, draw)] += 1
         if is_raised(borrow(stop)):
             return
+
+
+@inline
+def drawn_row(rows: Integers, ends: Floats, guide: Integers, seed: int, draw: int) -> int:
+    """One draw of the sample with this seed, from a bootstrap's table."""
+    key = derive(derive(seed, 1), draw)  # the tree's root takes label 0
+    at = below(key, len(rows))
+    if len(ends):
+        at = guide[at]
+        while ends[at] <= fraction(key):
+            at += 1
+    return rows[at]

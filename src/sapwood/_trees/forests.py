@@ -12,7 +12,6 @@ from sklearn.exceptions import DataConversionWarning
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import whole_or_unchanged
-from sapwood._core.keys import draw_seed, member_seed
 from sapwood._core.parameters import (
     BOOLEAN,
     FUNCTION,
@@ -38,6 +37,7 @@ from sapwood._trees.descriptions import (
     NUMBERS,
     described,
 )
+from sapwood._trees.ensembles import new_seeds, rows_to_score
 from sapwood._trees.estimators import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -99,7 +99,7 @@ class Forest(TreeModel):
         with whole_or_unchanged(self):
             kept = [self._fitted_trees()] if self.warm_start and hasattr(self, "_trees") else []
             sources, old_targets = (self._sources(), self._target_layout()) if kept else ([], None)
-            seeds = self._new_seeds(len(sources))
+            seeds = new_seeds(self, len(sources))
             source = Source(X)
             X = read_features(self, X) if kept else source.learn(self)
             training = self._begin(source, X, y, sample_weight)
@@ -134,20 +134,6 @@ class Forest(TreeModel):
             raise ValueError("`max_samples` cannot be set if `bootstrap=False`.")
         if not self.bootstrap and self.oob_score:
             raise ValueError("Out of bag estimation only available if bootstrap=True")
-
-    def _new_seeds(self, n_kept: int) -> list[int]:
-        if self.n_estimators < n_kept:
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={n_kept} when warm_start==True"
-            )
-        if self.n_estimators == n_kept:
-            warnings.warn(
-                "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=3,
-            )
-        seed = draw_seed(self.random_state)
-        return [member_seed(seed, index) for index in range(n_kept, self.n_estimators)]
 
     def _check_targets(self, y: Any, old_targets: Any) -> None:
         if old_targets is not None and old_targets != self._target_layout():
@@ -208,14 +194,7 @@ class Forest(TreeModel):
         return report if self.verbose else None
 
     def _score_out_of_bag(self, means: Floats, training: Training) -> None:
-        rows = np.sort(training.rows)
-        scored = rows[~np.isnan(means[rows, 0])]
-        if len(scored) < len(rows):
-            warnings.warn(
-                f"Some inputs do not have OOB scores: every tree saw {len(rows) - len(scored)} "
-                "of the rows, and the score leaves those out. Use more trees.",
-                stacklevel=3,
-            )
+        scored = rows_to_score(means, np.sort(training.rows))
         predicted, metric = self._keep_out_of_bag(means)
         metric = self.oob_score if callable(self.oob_score) else metric
         truth, predicted = training.y[scored], predicted[scored]

@@ -22,7 +22,7 @@ def pack(
     splits, sources = np.empty(n_splits, SPLIT), np.empty(n_splits + 1, np.int64)
     counts, weights, impurities = np.empty(len(nodes), np.uint32), *np.empty((2, len(nodes)))
     pure_rows = np.full(width * share_pure, -1)
-    n_values, is_whole = _link(
+    n_values, is_whole = link_nodes(
         nodes, node_values, splits, sources, pure_rows, counts, weights, impurities
     )
     inner_values = np.empty((n_splits * keep_inner, width))
@@ -36,20 +36,20 @@ def pack(
         splits,
         node_values.take(sources[:n_values], axis=0),
         subsets.copy(),
-        _narrow(counts),
-        _narrow(weights) if is_whole else weights,
+        narrow(counts, counts[0]),
+        narrow(weights, weights[0]) if is_whole else weights,
         impurities,
         inner_values,
     )
 
 
-def _narrow(amounts: Array) -> Array:
-    """Whole numbers in the narrowest type that holds the greatest, which is the root's."""
-    return amounts.astype(np.min_scalar_type(int(amounts[0])), copy=False)
+def narrow(amounts: Array, greatest: float) -> Array:
+    """Whole numbers in the narrowest type that holds them."""
+    return amounts.astype(np.min_scalar_type(int(greatest)), copy=False)
 
 
 @kernel
-def _link(
+def link_nodes(
     nodes: Array,
     node_values: Floats,
     splits: Array,

@@ -13,6 +13,7 @@ from sapwood._core.keys import draw_seed
 from sapwood._core.parameters import Rule, check_parameters
 from sapwood._core.threads import count_threads, raise_if_stopped, run
 from sapwood._data.sharing import Answer, Variant, varied
+from sapwood._trees.ensembles import new_seeds
 from sapwood._trees.grower import Grower, Grown, Plan, make_trees
 from sapwood._trees.origins import tree_parameters
 from sapwood._trees.out_of_bag import OutOfBag
@@ -118,7 +119,7 @@ def answer_forests(
     groups = _group(model, variants, rules, len(training.rows))
     sizes = [int(variant["n_estimators"]) for variant in variants]
     model.n_estimators = max(sizes)
-    seeds, origin = model._new_seeds(0), model._origin(X, training, [])
+    seeds, origin = new_seeds(model, 0), model._origin(X, training, [])
     is_alone = sum(map(len, groups.values())) == 1  # then no large tree need be kept
     plan = training.plan if is_alone else _with_room(training.plan)
     draw, large = model._sampler(training, origin["bootstrap"]), LargeTrees(groups, len(training.y))
