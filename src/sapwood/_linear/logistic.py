@@ -227,7 +227,7 @@ array(['a', 'b'], dtype='<U1')
         self
         """
         check_parameters(self, _RULES)
-        vars(self).update(*self._learn_each(X, y, sample_weight, [self.C]))
+        self.__dict__.update(*self._learn_each(X, y, sample_weight, [self.C]))
         return self
 
     def _learn_each(self, X: Any, y: Any, sample_weight: Any, Cs: list[float]) -> list[Variant]:

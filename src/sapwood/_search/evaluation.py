@@ -36,7 +36,8 @@ class _Seen(NamedTuple):
     model: Any
 
 
-class _Observer(NamedTuple):
+@dataclass(frozen=True)
+class _Observer:
     scoring: Scoring
     scores_train: bool
     keeps_model: bool

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
@@ -126,8 +127,8 @@ def learns_by_ours(entry: Entry) -> bool:
     return bool(predictors) and all(map(is_ours, predictors))
 
 
-def _token(value: Any) -> Hashable:
+def _token(value: Any) -> Any:
     """Equal for values that are surely the same. 1 and 1.0 are not: one is a count, one a share."""
     if isinstance(value, tuple):
         return tuple(map(_token, value))
-    return (type(value), value) if isinstance(value, str | int | float) else id(value)
+    return (type(value), value) if isinstance(value, str | int | float | np.number) else id(value)

@@ -1,7 +1,8 @@
 """Each row's prediction by a model that did not see it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -45,7 +46,8 @@ def _with_every_class(answer: Array, known: Array, classes: Array, method: str) 
     return full
 
 
-class _Predicting(NamedTuple):
+@dataclass(frozen=True)
+class _Predicting:
     method: str
     classes: list[Array] | None
 

@@ -22,8 +22,9 @@ class Truth:
     """The target of all rows, checked once. Its classes are fixed here, whatever a fold lacks."""
 
     def __init__(self, y: Any) -> None:
-        values = np.asarray(y)
-        self.values = values if values.ndim == 1 else None
+        self.values: Array | None = None
+        with suppress(ValueError):  # a ragged list
+            self.values = values if (values := np.asarray(y)).ndim == 1 else None
 
     @cached_property
     def numbers(self) -> Floats | None:
@@ -71,7 +72,7 @@ def _accuracy(scored: Scored, classes: Array, codes: Integers) -> float:
 
 
 def _from_counts(
-    formula: Callable[[Floats, Floats, Floats], Floats],
+    formula: Callable[[Array, Array, Array], Floats],
     average: str,
     scored: Scored,
     classes: Array,
@@ -112,7 +113,7 @@ def _roc_auc(scored: Scored, classes: Array, codes: Integers) -> float:
     return roc_auc(codes, scores)(scored.weights) if np.isfinite(scores).all() else math.nan
 
 
-_BY_CLASS: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
+_BY_CLASS: dict[str, Callable[[Array, Array, Array], Floats]] = {
     "precision": lambda right, rows, answered: right / answered,
     "recall": lambda right, rows, answered: right / rows,
     "f1": lambda right, rows, answered: 2 * right / (rows + answered),
@@ -122,10 +123,11 @@ _OF_CLASSES: dict[str, Callable[[Scored, Array, Integers], float]] = {
     "balanced_accuracy": partial(_from_counts, _BY_CLASS["recall"], "macro"),
     "neg_log_loss": _log_likelihood,
     "roc_auc": _roc_auc,
-} | {
-    name + suffix: partial(_from_counts, formula, suffix[1:] or "binary")
-    for name, formula in _BY_CLASS.items()
-    for suffix in ("", "_macro", "_weighted")
+    **{
+        name + suffix: partial(_from_counts, formula, suffix[1:] or "binary")
+        for name, formula in _BY_CLASS.items()
+        for suffix in ("", "_macro", "_weighted")
+    },
 }
 _OF_NUMBERS = {
     "r2": r2,

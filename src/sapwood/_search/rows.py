@@ -1,6 +1,7 @@
 """The two sides of a fold, cut from the caller's table only when someone needs them."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +24,12 @@ def take(table: Any, rows: Integers) -> Any:
     return None if table is None else _safe_indexing(table, rows)
 
 
+def duplicate(table: Any) -> Any:
+    if isinstance(table, np.ndarray):
+        return table.copy("K")
+    return table.copy() if issparse(table) or hasattr(table, "iloc") else copy(table)
+
+
 class Side:
     """Some rows of `X` and `y`. A table of distances between rows keeps only `columns` too."""
 
@@ -40,7 +47,11 @@ class Side:
 
     @cached_property
     def X(self) -> Any:
-        X = self._cut(self._table[0])
+        """Shared by all who leave it as it is."""
+        return self._table[0] if self.is_whole and self._columns is None else self.own_X()
+
+    def own_X(self) -> Any:
+        X = duplicate(self._table[0]) if self.is_whole else take(self._table[0], self.rows)
         return X if self._columns is None else _safe_indexing(X, self._columns, axis=1)
 
     @cached_property

@@ -16,7 +16,7 @@ from sapwood._core.checks import score_with_weights
 from sapwood._search.plan import is_ours
 from sapwood._search.quick_scores import QUICK, Scored, Truth
 from sapwood._search.rows import Side
-from sapwood._search.trials import Trial, guarded
+from sapwood._search.trials import Trial
 
 SINGLE = "score"
 Scores = dict[str, Any]
@@ -55,7 +55,7 @@ class Scoring:
         # Routing tells several scorers apart by their requests, which only scikit-learn's heed.
         self._is_quick = not arguments or (
             self.arguments.keys() == {"sample_weight"}
-            and np.shape(weights) == np.shape(truth.values)
+            and np.shape(self.arguments["sample_weight"]) == getattr(truth.values, "shape", None)
             and not (self._is_routed and self.is_several)
         )
 
@@ -94,7 +94,7 @@ class Scoring:
 
     def _slowly(self, scorer: Any, trial: Trial, side: Side) -> Scores | Any:
         model, arguments = trial.model, side.cut(self.arguments)
-        X = guarded(side.X, model)
+        X = side.own_X()
         try:
             if arguments and not self._is_routed:
                 found = score_with_weights(scorer, arguments["sample_weight"], model, X, side.y)

@@ -5,21 +5,9 @@ from copy import copy
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from scipy.sparse import issparse
-
 from sapwood._core.arrays import Array
 from sapwood._search.plan import Entry, is_ours
-from sapwood._search.rows import Side
-
-
-def guarded(X: Any, model: Any) -> Any:
-    """Input that others will use too, for a model that may change it in place."""
-    if is_ours(model):
-        return X
-    if isinstance(X, np.ndarray):
-        return X.copy("K")
-    return X.copy() if issparse(X) or hasattr(X, "iloc") else copy(X)
+from sapwood._search.rows import Side, duplicate
 
 
 class Stage:
@@ -31,35 +19,31 @@ class Stage:
         self._before: Stage | None = None
         self._inputs: dict[Side | None, Any] = {}
 
-    @property
-    def fit_input(self) -> Any:
-        """Not always `input(train)`: a target encoder, for one, treats its own rows differently."""
-        return self._inputs[None] if self._before else self.train.X
+    def input(self, side: Side | None, model: Any) -> Any:
+        """A side's rows, or with None those to fit. They differ after a target encoder, for one.
 
-    def input(self, side: Side) -> Any:
+        Another library's model may change them in place, so it gets its own.
+        """
         if self._before is None:
-            return side.X
+            return (side or self.train).X if is_ours(model) else (side or self.train).own_X()
         if side not in self._inputs:
-            X, step = self._before.input(side), self.steps[-1]
-            self._inputs[side] = step.transform(guarded(X, step)) if hasattr(step, "fit") else X
-        return self._inputs[side]
+            X, step = self._before.input(side, self.steps[-1]), self.steps[-1]
+            self._inputs[side] = step.transform(X) if hasattr(step, "fit") else X
+        return self._inputs[side] if is_ours(model) else duplicate(self._inputs[side])
 
     def then(self, entry: Entry) -> "Stage":
-        step, X, after = entry.build(), self.fit_input, Stage(self.train, self.test)
-        if step is not None and not (isinstance(step, str) and step == "passthrough"):
-            arguments = self.train.cut(entry.fit_arguments)
-            if hasattr(step, "fit_transform"):
-                X = step.fit_transform(guarded(X, step), self.train.y, **arguments)
-            else:
-                X = step.fit(guarded(X, step), self.train.y, **arguments).transform(
-                    guarded(X, step)
-                )
+        step, after, y = entry.build(), Stage(self.train, self.test), self.train.y
+        X, arguments = self.input(None, step), self.train.cut(entry.fit_arguments)
+        if hasattr(step, "fit_transform"):
+            X = step.fit_transform(X, y, **arguments)
+        elif step not in (None, "passthrough"):
+            X = step.fit(X, y, **arguments).transform(X)
         after.steps, after._before, after._inputs[None] = (*self.steps, step), self, X
         return after
 
     def fit(self, model: Any, arguments: Mapping[str, Any]) -> Any:
-        X, y = guarded(self.fit_input, model), self.train.y
-        model.fit(*([X] if y is None else [X, guarded(y, model)]), **self.train.cut(arguments))
+        X, y = self.input(None, model), self.train.y
+        model.fit(*([X] if y is None else [X, duplicate(y)]), **self.train.cut(arguments))
         return model
 
 
@@ -90,6 +74,6 @@ class Trial:
     def response(self, method: str, side: Side) -> Any:
         """What `predict`, or another such method, gives on a side's rows."""
         if (method, side) not in self._responses:
-            X = guarded(self._stage.input(side), self.last)
+            X = self._stage.input(side, self.last)
             self._responses[method, side] = getattr(self.last, method)(X)
         return self._responses[method, side]

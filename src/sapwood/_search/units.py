@@ -50,7 +50,7 @@ class Outcome:
     observe_seconds: float = 0.0
 
 
-def table_key(group: Group) -> Hashable:
+def table_key(group: Group) -> Any:
     """Groups with the same key use the same prepared table."""
     return type(group.last.estimator), id(group.last.fit_arguments.get("sample_weight"))
 
@@ -108,7 +108,9 @@ class _Worker:
         elif len(variants) > 1:
             model, every = last.build(), np.arange(len(stage.train.rows))
             weights = stage.train.cut(last.fit_arguments).get("sample_weight")
-            table = model._share(stage.fit_input, stage.train.y, weights, [Fold(every, every[:0])])
+            table = model._share(
+                stage.input(None, model), stage.train.y, weights, [Fold(every, every[:0])]
+            )
             yield from (answer._replace(responses={}) for answer in table.fit(model, 0, variants))
         else:
             yield Answer([0], stage.fit(varied(last.build(), variants[0]), last.fit_arguments))
