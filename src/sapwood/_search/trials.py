@@ -10,6 +10,11 @@ from sapwood._search.plan import Entry, is_ours
 from sapwood._search.rows import Side, duplicate
 
 
+def guarded(X: Any, model: Any) -> Any:
+    """Input that others will use too, for a model that may change it in place."""
+    return X if is_ours(model) else duplicate(X)
+
+
 class Stage:
     """A fold as it leaves some fitted first steps of a pipeline, which may be none."""
 
@@ -29,7 +34,7 @@ class Stage:
         if side not in self._inputs:
             X, step = self._before.input(side, self.steps[-1]), self.steps[-1]
             self._inputs[side] = step.transform(X) if hasattr(step, "fit") else X
-        return self._inputs[side] if is_ours(model) else duplicate(self._inputs[side])
+        return guarded(self._inputs[side], model)
 
     def then(self, entry: Entry) -> "Stage":
         step, after, y = entry.build(), Stage(self.train, self.test), self.train.y
@@ -43,7 +48,7 @@ class Stage:
 
     def fit(self, model: Any, arguments: Mapping[str, Any]) -> Any:
         X, y = self.input(None, model), self.train.y
-        model.fit(*([X] if y is None else [X, duplicate(y)]), **self.train.cut(arguments))
+        model.fit(*([X] if y is None else [X, guarded(y, model)]), **self.train.cut(arguments))
         return model
 
 
