@@ -1,5 +1,4 @@
 import io
-import json
 import pickle
 import zipfile
 from collections import Counter
@@ -11,6 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge as ForeignRidge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold
+from storage.files import rewrite, rewrite_document, round_trip
 
 import sapwood
 from sapwood._storage import archive, classes
@@ -21,38 +21,8 @@ y = X[:, 0] + (X[:, 1] > 0)
 
 
 @pytest.fixture
-def file(tmp_path):
-    return tmp_path / "model.sapwood"
-
-
-@pytest.fixture
 def tree():
     return sapwood.DecisionTreeRegressor(max_depth=2).fit(X, y)
-
-
-def round_trip(model, file):
-    sapwood.save(model, file)
-    return sapwood.load(file)
-
-
-def rewrite(file, edit, compression=zipfile.ZIP_STORED, reseal=True):
-    """Change the members as someone would who knows the format."""
-    with zipfile.ZipFile(file) as old:
-        members, comment = {name: old.read(name) for name in old.namelist()}, old.comment
-    edit(members)
-    with zipfile.ZipFile(file, "w", compression) as new:
-        for name, data in members.items():
-            new.writestr(name, data)
-        new.comment = archive._seal(new) if reseal else comment
-
-
-def rewrite_document(file, edit, **options):
-    def edit_members(members):
-        document = json.loads(members["model.json"])
-        edit(document)
-        members["model.json"] = json.dumps(document)
-
-    rewrite(file, edit_members, **options)
 
 
 def test_every_class_in_the_table_exists_and_every_estimator_is_in_it():
@@ -74,6 +44,9 @@ def test_every_class_in_the_table_exists_and_every_estimator_is_in_it():
         np.zeros(2, [("left", "i4"), ("threshold", "f8")]),
         np.empty((0, 3)),
         np.array(1.5),
+        np.ma.MaskedArray([1.5, 2], [False, True]),
+        np.ma.MaskedArray(np.array(["a", None], object), [False, True]),
+        [slice("a", None), np.dtype("float32"), np.float32, object, np.log1p],
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -239,6 +212,8 @@ def test_the_limit_on_text_holds_both_ways(tree, file, monkeypatch):
         ({"max_depth": 9}, "replace 'max_depth'"),
         ({"extra_": {"class": "Popen", "parameters": {}, "state": {}}}, "class 'Popen'"),
         ({"extra_": {"class": "LeftOut", "parameters": {}, "state": {}}}, "not an estimator"),
+        ({"extra_": {"constant": "numpy.load"}}, "no known form"),
+        ({"extra_": {"dtype": "(99999,99999)f8"}}, "no known form"),
         ({"extra_": {"array": 0}}, "no known form"),
         ({"extra_": {"random_state": [[1] * 624, 10**6, 0, 0.0]}}, "no known form"),
         ({"extra_": {"objects": [], "shape": [10**12]}}, "reshape"),

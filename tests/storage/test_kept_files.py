@@ -10,7 +10,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from public_estimators import ALL, answers, is_tree_based, make, target
+from public_estimators import ALL, COMPOSITES, answers, is_tree_based, make, target
+from scipy.stats import randint
+from sklearn import preprocessing
+from sklearn.compose import (
+    TransformedTargetRegressor,
+    make_column_selector,
+    make_column_transformer,
+)
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
 
 import sapwood
 from sapwood._storage.archive import FORMAT_VERSION
@@ -48,13 +58,49 @@ def test_a_kept_file_answers_as_it_did(file):
 
 
 def test_every_estimator_has_a_kept_file():
-    assert {kind.__name__ for kind in ALL} <= {file.stem for file in TODAY.glob("*.sapwood")}
+    kept = {file.stem for file in TODAY.glob("*.sapwood")}
+    assert {kind.__name__ for kind in ALL + COMPOSITES} <= kept
+
+
+def composites():
+    """One of each class in `COMPOSITES`, unfitted. It is fitted to `mixed`."""
+    tree = sapwood.DecisionTreeRegressor(max_depth=3, random_state=0)
+    grid = [{"max_depth": [1, 2]}, {"criterion": ["absolute_error"]}]
+    yield sapwood.GridSearchCV(tree, grid, cv=KFold(3))
+    yield sapwood.RandomizedSearchCV(tree, {"max_depth": randint(1, 5)}, n_iter=2, random_state=0)
+
+
+def pipelines():
+    """Between them, they use every step."""
+    rare = preprocessing.OneHotEncoder(max_categories=2, handle_unknown="infrequent_if_exist")
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(add_indicator=True), preprocessing.RobustScaler()), ["gaps"]),
+        (preprocessing.OneHotEncoder(drop="first"), make_column_selector("colour")),
+        (rare, [3]),
+        (preprocessing.OrdinalEncoder(dtype=np.float32), ["colour"]),
+        (preprocessing.MaxAbsScaler(), slice("wave", "step")),
+        remainder="passthrough",
+    )
+    steps = preprocessing.MinMaxScaler(), preprocessing.FunctionTransformer(np.log1p), None
+    ridge = make_pipeline(columns, *steps, preprocessing.PolynomialFeatures(), sapwood.Ridge())
+    yield (
+        "pipeline-numbers",
+        TransformedTargetRegressor(ridge, func=np.arcsinh, inverse_func=np.sinh),
+    )
+    columns = make_column_transformer(
+        (preprocessing.StandardScaler(), [True, False, False, False]),
+        (preprocessing.FunctionTransformer(np.sqrt), ["step"]),
+        (SimpleImputer(strategy="most_frequent"), ["colour"]),
+    ).set_output(transform="pandas")
+    yield "pipeline-frames", make_pipeline(columns, sapwood.DecisionTreeClassifier(max_depth=3))
 
 
 def models_to_keep():
     for kind in ALL:
         model = make(kind, n_estimators=3, max_iter=3, max_depth=3, min_samples_leaf=3)
         yield kind.__name__, model.fit(table_for(model), target(model, signal))
+    for name, model in [*((type(each).__name__, each) for each in composites()), *pipelines()]:
+        yield name, model.fit(mixed, target(model, signal))
     yield "compare-numbers", sapwood.compare(mixed.assign(y=signal), target="y").models["ridge"]
     classes = sapwood.compare(mixed.assign(y=np.where(signal > 1, "high", "low")), target="y")
     yield "compare-classes", classes.models["decision tree"]

@@ -35,13 +35,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to one file of JSON and arrays.
 
     A file that is already at `path` stays whole until the new one is complete. A parameter that
-    is code (a function or a splitter) is left out: the loaded model predicts as before, and needs
-    that parameter again only to be refitted.
+    is code (a scorer, a splitter or a distribution) is left out: the loaded model predicts as
+    before, and needs that parameter again only to be refitted. Code that prediction needs is
+    refused, but for NumPy's logarithms, exponentials and their kin.
 
     Parameters
     ----------
     model : estimator or TableModel
-        One of sapwood's estimators, or a model from `sapwood.compare`.
+        One of sapwood's estimators or searches, a model from `sapwood.compare`, or a pipeline of
+        these and scikit-learn's scalers, encoders, `SimpleImputer`, `PolynomialFeatures`,
+        `FunctionTransformer`, `ColumnTransformer` and `TransformedTargetRegressor`.
     path : str or path-like
         Where to write. The usual suffix is `.sapwood`.
 

@@ -14,10 +14,12 @@ _CLASSES = {
         "HistGradientBoostingClassifier",
         "HistGradientBoostingRegressor",
     ],
+    "_combine.bagging": ["BaggingClassifier", "BaggingRegressor"],
+    "_combine.bagging_samples": ["Batch", "Sampling"],
     "_data.encoders": ["Encoder"],
     "_data.schema": ["Column", "Schema"],
     "_linear.descent.scaling": ["Scaling"],
-    "_storage.state": ["LeftOut"],
+    "_storage.left_out": ["LeftOut", "LeftOutSelector"],
     "_table.columns": ["TableColumn"],
     "_trees.bootstrap": ["Bootstrap"],
     "_trees.estimators": [
@@ -47,6 +49,7 @@ _CLASSES = {
         "SGDClassifier",
         "SGDRegressor",
     ],
+    "model_selection": ["GridSearchCV", "RandomizedSearchCV"],
     "neural_network": ["MLPClassifier", "MLPRegressor"],
     "svm": ["LinearSVC"],
 }

@@ -4,59 +4,72 @@ JSON's own values stand for themselves. Every JSON object is tagged by its keys,
 """
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
 from functools import cached_property
 from inspect import getattr_static
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from sapwood._core.arrays import Array
 from sapwood._storage.classes import find_class
+from sapwood._storage.constants import find_constant, is_constant, name_constant
+from sapwood._storage.left_out import as_data, name_of, parameters_as_data
+
+if TYPE_CHECKING:
+    from sapwood._storage.steps.table import Steps
 
 MOST_DEPTH = 64
 _PLAIN = (type(None), bool, int, str)
 _MERSENNE_WORDS = 624
 _ABSENT = object()
+# A search's record of the parameters that it tried, which prediction does not read.
+_LISTS_OF_PARAMETERS = "cv_results_", "best_params_"
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    """Stands for a parameter that was code, such as a scorer or a splitter.
+class _Luggage:
+    """What goes along with one document: its arrays, and the handler of scikit-learn's steps."""
 
-    Prediction never needs it. `fit` refuses it, where a default would change the fit in silence.
-    """
+    def __init__(self, arrays: list[Array]) -> None:
+        self.arrays = dict(enumerate(arrays))
 
-    name: str
+    @cached_property
+    def steps(self) -> "Steps":
+        from sapwood._storage.steps.table import Steps  # slow, and most files have no steps
 
-    def __repr__(self) -> str:
-        return f"<{self.name}, which was left out of the model file>"
+        return Steps()
 
 
 def take_apart(model: Any) -> tuple[Any, list[Array]]:
     """Raises `TypeError`, naming the part, if the model holds what a file cannot."""
-    if not hasattr(model, "predict"):
+    if not _is_model(model):
         raise TypeError(f"Cannot save a {type(model).__name__}: it is not a model.")
-    arrays: list[Array] = []
-    return _describe(model, ("model",), arrays), arrays
+    luggage = _Luggage([])
+    return _describe(model, ("model",), luggage), list(luggage.arrays.values())
 
 
 def put_together(document: Any, arrays: list[Array]) -> Any:
-    model = _build(document, 1, dict(enumerate(arrays)))
-    if not hasattr(model, "predict"):
+    model = _build(document, 1, _Luggage(arrays))
+    if not _is_model(model):
         raise ValueError("it holds no model")
     return model
 
 
-def _describe(value: Any, path: tuple[str, ...], arrays: list[Array]) -> Any:
+def _is_model(value: Any) -> bool:
+    return not isinstance(value, type) and (hasattr(value, "fit") or hasattr(value, "predict"))
+
+
+def _describe(value: Any, path: tuple[str, ...], luggage: _Luggage) -> Any:
     def part(inner: Any, step: str = "") -> Any:
-        return _describe(inner, (*path, step), arrays)
+        return _describe(inner, (*path, step), luggage)
 
     def named(parts: dict[str, Any]) -> dict[str, Any]:
         return {name: part(inner, f".{name}") for name, inner in parts.items()}
 
-    kind = type(value)
+    kind, arrays = type(value), luggage.arrays
     if len(path) > MOST_DEPTH:
         raise TypeError(f"Cannot save {''.join(path[:3])}: it nests over {MOST_DEPTH} deep.")
     if kind in _PLAIN:
@@ -73,8 +86,14 @@ def _describe(value: Any, path: tuple[str, ...], arrays: list[Array]) -> Any:
         if value.dtype == object:
             return {"objects": [part(item) for item in value.flat], "shape": value.shape}
         if not value.dtype.hasobject:
-            arrays.append(np.asarray(value))
+            arrays[len(arrays)] = np.asarray(value)
             return {"scalar" if isinstance(value, np.generic) else "array": len(arrays) - 1}
+    if kind is np.ma.MaskedArray:
+        return {"masked": [part(value.data), part(np.ma.getmaskarray(value))]}
+    if kind is slice:
+        return {"slice": [part(value.start), part(value.stop), part(value.step)]}
+    if isinstance(value, np.dtype) and value.kind in "biufO":
+        return {"dtype": value.name}
     if kind is sparse.csr_matrix:
         return {
             "csr": [part(value.data), part(value.indices), part(value.indptr)],
@@ -83,17 +102,28 @@ def _describe(value: Any, path: tuple[str, ...], arrays: list[Array]) -> Any:
     if kind is np.random.RandomState and value.get_state(False)["bit_generator"] == "MT19937":
         return {"random_state": [part(item) for item in value.get_state()[1:]]}
     if find_class(kind.__name__) is not kind:
-        raise TypeError(
-            f"Cannot save {''.join(path)}: a model file cannot hold a "
-            f"{kind.__module__}.{kind.__qualname__}."
-        )
+        if constant := name_constant(value):
+            return {"constant": constant}
+        if luggage.steps.covers(kind):
+            with _refusing(value, path):
+                meaning = luggage.steps.read(value)
+            learnt = meaning["learnt"]
+            node = {"step": kind.__name__, **meaning, "parameters": named(meaning["parameters"])}
+            node["learnt"] = None if learnt is None else named(learnt)
+            with _refusing(value, path):
+                luggage.steps.verify(value, meaning)
+            return node
+        what = f"a {kind.__module__}.{kind.__qualname__}"
+        if callable(value):
+            what = f"the code {name_of(value)} ({what})"
+        raise TypeError(f"Cannot save {''.join(path)}: a model file cannot hold {what}.")
     if _is_record(kind):
         contents = {field.name: getattr(value, field.name) for field in fields(value)}
         return {"class": kind.__name__, "fields": named(contents)}
     parameters = value.get_params(deep=False)
     return {
         "class": kind.__name__,
-        "parameters": named({name: _as_data(given) for name, given in parameters.items()}),
+        "parameters": named(parameters_as_data(parameters)),
         "state": named(_state(value, parameters)),
     }
 
@@ -103,16 +133,14 @@ def _is_record(kind: type) -> bool:
     return not hasattr(kind, "get_params")
 
 
-def _as_data(parameter: Any) -> Any:
-    if callable(parameter) or hasattr(parameter, "get_n_splits") or hasattr(parameter, "__next__"):
-        return LeftOut(getattr(parameter, "__name__", type(parameter).__name__))
-    if isinstance(parameter, dict):
-        return dict(parameter)
-    if isinstance(parameter, range | set | frozenset):
-        return list(parameter)
-    if type(parameter) in (list, tuple):
-        return type(parameter)(map(_as_data, parameter))
-    return parameter.to_numpy() if hasattr(parameter, "to_numpy") else parameter
+@contextmanager
+def _refusing(step: Any, path: tuple[str, ...]) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        reason = str(error).rstrip(".")
+        place = f"{''.join(path)}, a {type(step).__name__}"
+        raise TypeError(f"Cannot save {place}, as it would not load the same: {reason}.") from error
 
 
 def _state(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -124,7 +152,7 @@ def _state(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
             continue
         if not _is_free(kind, name):
             raise TypeError(f"Cannot save {name!r}: it hides an attribute of {kind.__name__}.")
-        state[name] = value
+        state[name] = as_data(value) if name in _LISTS_OF_PARAMETERS else value
     return state
 
 
@@ -133,15 +161,16 @@ def _is_free(kind: type, name: str) -> bool:
     return not name.startswith("__") and getattr_static(kind, name, _ABSENT) is _ABSENT
 
 
-def _build(node: Any, depth: int, unused: dict[int, Array]) -> Any:
+def _build(node: Any, depth: int, luggage: _Luggage) -> Any:
     """Each array serves once, so a small file cannot ask for much memory or checking."""
 
     def part(inner: Any) -> Any:
-        return _build(inner, depth + 1, unused)
+        return _build(inner, depth + 1, luggage)
 
     def named(parts: dict[str, Any]) -> dict[str, Any]:
         return {name: part(inner) for name, inner in parts.items()}
 
+    unused = luggage.arrays
     if depth > MOST_DEPTH:
         raise ValueError(f"it nests over {MOST_DEPTH} deep")
     match node:
@@ -150,7 +179,7 @@ def _build(node: Any, depth: int, unused: dict[int, Array]) -> Any:
         case list():
             return [part(item) for item in node]
         case {"float": str(spelling)}:
-            return float(spelling)
+            return np.nan if spelling == "nan" else float(spelling)
         case {"tuple": list(items)}:
             return tuple(map(part, items))
         case {"dict": list(pairs)}:
@@ -161,6 +190,20 @@ def _build(node: Any, depth: int, unused: dict[int, Array]) -> Any:
             return unused.pop(index)[()]
         case {"objects": list(items), "shape": list(shape)}:
             return np.fromiter(map(part, items), object, len(items)).reshape(shape)
+        case {"masked": [cells, mask]}:
+            cells, mask = part(cells), part(mask)
+            if cells.shape == mask.shape:
+                return np.ma.MaskedArray(cells, mask)
+        case {"slice": [start, stop, step]}:
+            return slice(part(start), part(stop), part(step))
+        case {"dtype": str(name)} if name.isalnum():
+            return np.dtype(name)
+        case {"constant": str(name)} if is_constant(name):
+            return find_constant(name)
+        case {"step": str(name), "parameters": dict(parameters), "learnt": None | dict() as learnt}:
+            learnt = None if learnt is None else named(learnt)
+            rest = node["at_default"], node["output"], learnt
+            return luggage.steps.remake(name, named(parameters), *rest)
         case {"csr": [values, columns, starts], "shape": [int(height), int(width)]}:
             matrix = sparse.csr_matrix((part(values), part(columns), part(starts)), (height, width))
             matrix.check_format()

@@ -1,0 +1,1 @@
+"""scikit-learn's pipelines and common steps, kept by their meaning and remade by its public API."""
