@@ -251,6 +251,8 @@ def test_failures(model):
         ours.cross_val_score(model(max_depth=-1), X, y)
     with pytest.raises(ValueError, match="Invalid parameter 'depth'"):
         ours.GridSearchCV(model(), {"depth": [1]}).fit(X, y)
+    with pytest.raises(ValueError, match="scoring"):
+        ours.cross_validate(model(), X, y, scoring={"a": "r2", "b": 5})
     with pytest.warns(UserWarning, match="Scoring failed"):
         found = ours.cross_validate(model(), X, y, scoring=["r2", "accuracy"], error_score=7)
     assert (found["test_accuracy"] == 7).all()

@@ -16,8 +16,14 @@ from sapwood._core import parameters as allow
 from sapwood._data.folds import Fold
 from sapwood._search.quick_scores import Truth
 from sapwood._search.rows import count_rows
+from sapwood._search.scoring import name_metrics
 
+_METRIC = allow.NONE | allow.instance("a scorer's name", str) | allow.FUNCTION
 RULES = {
+    "scoring": allow.Rule(
+        f"{_METRIC.wording}, or several",
+        lambda scoring: all(map(_METRIC.allows, name_metrics(scoring).values())),
+    ),
     "estimator": allow.Rule("an estimator with a fit method", lambda value: hasattr(value, "fit")),
     "n_jobs": allow.N_JOBS,
     "verbose": allow.VERBOSE,
