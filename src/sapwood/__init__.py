@@ -22,6 +22,10 @@ _NAMES = {
     "_auto.compare": ["compare"],
     "_storage.archive": ["load", "save"],
     "ensemble": [
+        "BaggingClassifier",
+        "BaggingRegressor",
+        "BlendingClassifier",
+        "BlendingRegressor",
         "ExtraTreesClassifier",
         "ExtraTreesRegressor",
         "GradientBoostingClassifier",
@@ -30,6 +34,10 @@ _NAMES = {
         "HistGradientBoostingRegressor",
         "RandomForestClassifier",
         "RandomForestRegressor",
+        "StackingClassifier",
+        "StackingRegressor",
+        "VotingClassifier",
+        "VotingRegressor",
     ],
     "linear_model": [
         "ElasticNet",

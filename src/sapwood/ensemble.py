@@ -1,10 +1,14 @@
-"""Ensembles of trees."""
+"""Ensembles of trees, and of any estimators."""
 
 from sapwood._boosting.exact_estimators import GradientBoostingClassifier, GradientBoostingRegressor
 from sapwood._boosting.histogram_estimators import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
+from sapwood._combine.bagging import BaggingClassifier, BaggingRegressor
+from sapwood._combine.blending import BlendingClassifier, BlendingRegressor
+from sapwood._combine.stacking import StackingClassifier, StackingRegressor
+from sapwood._combine.voting import VotingClassifier, VotingRegressor
 from sapwood._trees.forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -13,6 +17,10 @@ from sapwood._trees.forests import (
 )
 
 __all__ = [
+    "BaggingClassifier",
+    "BaggingRegressor",
+    "BlendingClassifier",
+    "BlendingRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "GradientBoostingClassifier",
@@ -21,4 +29,8 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "StackingClassifier",
+    "StackingRegressor",
+    "VotingClassifier",
+    "VotingRegressor",
 ]
