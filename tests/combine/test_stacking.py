@@ -9,6 +9,7 @@ from sklearn import ensemble
 from sklearn import model_selection as splitters
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -182,7 +183,8 @@ def test_arguments_of_predict_reach_the_final_model():
 def test_a_class_may_be_missing_from_a_fold(common, rare, stack_method):
     y = np.array([*common[:-1], rare])
     weighted = sapwood.LogisticRegression(class_weight={rare: 2})
-    members = [*CLASSIFIERS, ("strict", Strict()), ("weighted", weighted)]
+    frozen = FrozenEstimator(GaussianNB().fit(X, y))
+    members = [*CLASSIFIERS, ("strict", Strict()), ("weighted", weighted), ("frozen", frozen)]
     with pytest.warns(RuntimeWarning, match=rare):
         stack = StackingClassifier(members, stack_method=stack_method).fit(X, y)
     assert_allclose(stack.predict_proba(X).sum(axis=1), 1)

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from public_estimators import ALL, COMPOSITES, answers, is_tree_based, make, target
 from scipy.stats import randint
 from sklearn import preprocessing
+from sklearn.base import clone
 from sklearn.compose import (
     TransformedTargetRegressor,
     make_column_selector,
@@ -68,6 +69,14 @@ def composites():
     grid = [{"max_depth": [1, 2]}, {"criterion": ["absolute_error"]}]
     yield sapwood.GridSearchCV(tree, grid, cv=KFold(3))
     yield sapwood.RandomizedSearchCV(tree, {"max_depth": randint(1, 5)}, n_iter=2, random_state=0)
+    trees = [("tree", tree), ("gone", "drop"), ("stump", clone(tree).set_params(max_depth=1))]
+    yield sapwood.VotingRegressor(trees, weights=[2, 5, 1])
+    yield sapwood.StackingRegressor(trees, tree, passthrough=True)
+    yield sapwood.BlendingRegressor(trees, random_state=0)
+    voters = [(f"depth {k}", sapwood.DecisionTreeClassifier(max_depth=k)) for k in (1, 3)]
+    yield sapwood.VotingClassifier(voters, voting="soft")
+    yield sapwood.StackingClassifier(voters, cv=3)
+    yield sapwood.BlendingClassifier(voters, stack_method="predict", random_state=0)
 
 
 def pipelines():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
 
 from sapwood._combine.targets import Target, certain_answer, class_numbers, widened
 from sapwood._core.arrays import Array, Floats, Integers
@@ -136,8 +137,10 @@ class Schedule(NamedTuple):
         entries = [Entry(target.adapt(model), {}, arguments) for model, arguments in self.members]
         found = self._replace(target=target)._run(entries, folds, wanted, count)
         return [
-            [widened(answer, method, known, n_classes) for answer in answers]
-            for method, answers in zip(methods, found, strict=True)
+            answers
+            if isinstance(entry.estimator, FrozenEstimator)  # the fold taught it nothing
+            else [widened(answer, method, known, n_classes) for answer in answers]
+            for entry, method, answers in zip(entries, methods, found, strict=True)
         ]
 
     def _run(
