@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import Contender, Objective
@@ -73,6 +74,7 @@ def _measure(
         model.predict(row)
         one_row = _best(lambda: model.predict(row), 0.1)
         reached = objective(model, data) if objective else math.nan
+    get_reusable_executor().shutdown()  # or this process would wait for joblib's idle workers
     return Figures(fit, batch, one_row, memory, len(pickle.dumps(model)), float(score), reached)
 
 

@@ -1,7 +1,7 @@
 """A stack of four models on raw MNIST pixels, each library's over its own models.
 
 Both get the same parameters, but not the same work. At `tol=20` scikit-learn's SVM stops after one
-pass over the rows, where sapwood's takes all 20 Newton steps, and sapwood's network improves for
+pass over the rows, where sapwood's takes three Newton steps, and sapwood's network improves for
 about twice as many epochs. So read the times beside the scores. On several threads
 scikit-learn works in other processes, whose memory is not counted.
 """
@@ -11,7 +11,6 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.model_selection import train_test_split
 
@@ -24,8 +23,6 @@ class _Stack(Contender):
     """Its `path` is the library. The threads go to the stack, whose fits then run side by side."""
 
     def build(self, threads: int) -> Any:
-        # The measuring process cannot end before joblib's workers, which would wait five minutes.
-        joblib.parallel_config("loky", idle_worker_timeout=20)
         ensemble, svm, networks = (
             import_module(f"{self.path}.{name}") for name in ("ensemble", "svm", "neural_network")
         )

@@ -138,9 +138,8 @@ def test_too_few_steps_warn(model):
 def test_a_loose_tolerance_still_trains_on_raw_pixels():
     with np.load(path("mnist.npz")) as file:
         X, X_test, y, y_test = train_test_split(file["X"][:3000], file["y"][:3000], random_state=0)
-    with pytest.warns(ConvergenceWarning):
-        model = LinearSVC(max_iter=20, tol=20, dual=True).fit(X, y)
-    assert model.score(X_test, y_test) > 0.78
+    for model in LinearSVC(dual=True), LinearSVC("l1"), LogisticRegression():
+        assert model.set_params(max_iter=20, tol=20).fit(X, y).score(X_test, y_test) > 0.78
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

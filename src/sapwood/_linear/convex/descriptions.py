@@ -89,7 +89,8 @@ fit_intercept : bool, default=True
 class_weight : dict or "balanced", default=None
     Multiplies each row's weight. "balanced" gives every class the same total.
 tol : float, default=1e-4
-    How far above its minimum the objective may end, as a share of it. Over 0.01 counts as 0.01.
+    How far above its minimum the objective may end, as a share of it. Over 0.01 counts as 0.01,
+    but from 1 up a large problem gets only three steps.
 {THREADS}
 dual, random_state, verbose
     Have no effect: the route is chosen from the data, and nothing is random."""

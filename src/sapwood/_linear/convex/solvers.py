@@ -15,7 +15,7 @@ from sapwood._linear.convex.standardised import Standardised
 Solver = Newton | Proximal
 
 _LOOSEST, _FINE = 1e-2, 1e-10
-_PLAIN_STEPS = 12
+_ROUGH_STEPS, _PLAIN_STEPS = 3, 12
 # At first a typical row is to curve the objective about this many times as much as the penalty.
 _FIRST_STIFFNESS = 10
 _LEAST_FIRST_WIDTH, _LEAST_WIDTH = 0.5, 1e-7
@@ -28,6 +28,9 @@ def solver_for(objective: Objective, standardised: Standardised | None = None) -
 
 def minimise(solver: Solver, start: Floats, tolerance: float, most_steps: int) -> Outcome:
     """Leaves the answer in the objective's `coef`."""
+    if tolerance >= 1 and most_steps >= _ROUGH_STEPS and not solver.objective.is_small:
+        # Even no model might meet this, so a few steps stand for "a rough one".
+        return minimise(solver, start, _LOOSEST, _ROUGH_STEPS)._replace(converged=True)
     objective, tolerance = solver.objective, min(tolerance, _LOOSEST)
     penalty = objective.penalty
     # On a small problem, digits cost next to nothing. With no penalty, they reveal separation.
