@@ -143,6 +143,15 @@ def test_the_gap_bounds_the_shortfall_and_an_open_one_warns(shape):
     assert 0 < objective(short) - objective(Lasso(1e-3).fit(X, y)) <= short.dual_gap_
 
 
+def test_an_elastic_net_does_not_stop_before_its_last_coefficients_join():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 1)) + rng.normal(size=(600, 900))
+    y = X[:, :300].sum(axis=1) / 20 + rng.normal(size=600)
+    for alpha in 0.03, 0.1, 0.3, 1:
+        expected = ElasticNet(alpha, l1_ratio=0.1, tol=1e-13).fit(X, y)
+        assert_allclose(ElasticNet(alpha, l1_ratio=0.1).fit(X, y).coef_, expected.coef_, atol=3e-4)
+
+
 def test_no_l1_term_is_ridge():
     X, y, weights = table("correlated", 1)
     ours = ElasticNet(0.1, l1_ratio=0).fit(X, y, weights)

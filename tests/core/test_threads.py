@@ -8,7 +8,7 @@ import joblib
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from sapwood._core.threads import count_threads, one_blas_thread, run, stop_flag
+from sapwood._core.threads import count_threads, interruptibly, one_blas_thread, run, stop_flag
 
 
 def test_results_keep_their_order_and_threads_really_overlap():
@@ -108,3 +108,11 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_last_model(model):
             assert process.communicate(timeout=60)[0] == "True\n"
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_interruptible_work_keeps_the_callers_cores(long):
+    def cores(_):
+        return interruptibly(lambda: count_threads(None), long=long)
+
+    assert run(cores, [None], 6) == [6]

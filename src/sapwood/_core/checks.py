@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from sapwood._core.arrays import Array, Floats, Matrix
@@ -34,9 +35,14 @@ def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
 
 
+def _is_plain_csr(X: Any) -> bool:
+    is_csr = type(X) in (sparse.csr_array, sparse.csr_matrix) and X.dtype == np.float64
+    return is_csr and X.ndim == 2 and min(X.shape) > 0
+
+
 def as_matrix(estimator: Any, X: Any) -> Matrix:
     """`X` as a NumPy array or a CSR or CSC matrix, in its own number type. NaN and inf pass."""
-    if is_plain(X):
+    if is_plain(X) or _is_plain_csr(X):
         return X
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)

@@ -189,4 +189,4 @@ def interruptibly(work: Callable[[], Result], *, long: bool) -> Result:
         with one_blas_thread():
             return work()
 
-    return run(guarded, [None], 1, long=True)[0] if long else guarded(None)
+    return run(guarded, [None], _usable_cores(), long=True)[0] if long else guarded(None)

@@ -89,9 +89,13 @@ def learn_numbers(estimator: Any, X: Any) -> Matrix:
     return _readable(X)
 
 
-def read_numbers(estimator: Any, X: Any) -> Matrix:
-    """New rows, as `learn_numbers` read those of the fit."""
-    return _readable(read_features(estimator, X))
+def read_numbers(estimator: Any, X: Any, *, keep_matrix: bool = False) -> Matrix:
+    """New rows, as `learn_numbers` read those of the fit.
+
+    `keep_matrix` leaves a CSR matrix in its own class, as a new one costs more than a prediction.
+    """
+    X = read_features(estimator, X)
+    return X if keep_matrix and getattr(X, "format", None) == "csr" else _readable(X)
 
 
 def _readable(X: Matrix) -> Matrix:

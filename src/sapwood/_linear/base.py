@@ -24,7 +24,7 @@ class LinearModel(BaseEstimator):
         """`X @ coef_.T + intercept_`, of shape (rows, outputs)."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        X = read_numbers(self, X)
+        X = read_numbers(self, X, keep_matrix=True)
         # Users set these attributes by hand, and the kernel checks no shapes.
         coef = np.array(self._dense_coef(), np.float64, order="C", ndmin=2, copy=None)
         if coef.shape[1:] != X.shape[1:]:

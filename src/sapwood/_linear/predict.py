@@ -16,7 +16,7 @@ def predict(X: Matrix, coef: Floats, intercept: Floats, n_jobs: int | None) -> F
     """`X @ coef.T + intercept`, of shape (rows, targets). Raises `OutOfRange` for NaN or inf."""
     n_rows, n_targets = X.shape[0], len(coef)
     if not isinstance(X, np.ndarray):
-        predictions = X @ coef.T + intercept
+        predictions = ((X @ coef[0])[:, None] if n_targets == 1 else X @ coef.T) + intercept
         is_finite = np.isfinite(predictions).all()
     else:
         predictions = np.empty((n_rows, n_targets))

@@ -13,18 +13,20 @@ from sapwood._core.arrays import Array, Floats
 from sapwood._core.losses import HINGE
 from sapwood._linear.convex.conjugate import Effort, solve_by_conjugate_gradients
 from sapwood._linear.convex.curvature import BLAS_COST, Curvature
+from sapwood._linear.convex.direct import solve_directly
 from sapwood._linear.convex.objective import Objective, Outcome
 from sapwood._linear.convex.standardised import Standardised
 
 _ROWS_A_COLUMN = 60
 _MOST_COEFFICIENTS = 2000
-_LEAST_CONJUGATE_STEPS, _DIRECT_STEPS = 15, 5
+_LEAST_CONJUGATE_STEPS, _DIRECT_STEPS = 15, 20
 _FORCING = 0.3
+# While a step gains over this share of the objective, a third of a full sample is enough.
+_FAR = 0.02
 # A last step is taken too, and leaves less than this share of what it was to gain.
 _LEFT_BY_A_STEP = 0.1
 _LEVEL_ENOUGH = 1e-7
 _FEW_DIGITS = 1e-4
-_JITTER = 1e-12
 _SAFE_CHANGE, _FLEEING = 0.1, 0.7  # in a raw prediction
 _PATIENCE, _LEAST_PATIENCE = 0.25, 20  # as a share of the steps allowed, and in steps
 _TINY_STEP, _SHORT_STEP, _LONGEST_STEP = 0.01, 0.6, 16.0
@@ -55,7 +57,8 @@ class Newton:
                 self._spent = math.inf  # exact steps, if there is room, rather than run out
             goal = objective.goal(tolerance / _LEFT_BY_A_STEP)
             is_level = (abs(slopes) <= level).all()
-            step, gain = self._step(slopes, goal * is_level)
+            is_far = last_gain > _FAR * objective.value
+            step, gain = self._step(slopes, goal * is_level, is_far)
             standardised = step * objective.spread
             size = float(np.vdot(standardised, standardised))
             is_damped = self._damping * largest > objective.penalty.l2
@@ -118,11 +121,13 @@ class Newton:
             return float(self.standardised.sizes.max())
         return self.objective.design.n_rows * len(self.objective.factors)
 
-    def _step(self, slopes: Floats, goal: float) -> tuple[Floats, float]:
+    def _step(self, slopes: Floats, goal: float, is_far: bool) -> tuple[Floats, float]:
         """The step for centred columns, and what it is to gain."""
         objective, design = self.objective, self.objective.design
-        sample = (self.standardised.sizes, self._sample) if self._samples else ()
-        curvature = Curvature.of(objective, *sample)
+        wanted = self._sample / 3 if is_far and self._sample >= design.n_rows else self._sample
+        curvature = Curvature.of(
+            objective, *(self.standardised.sizes, wanted) if self._samples else ()
+        )
         if not self._is_direct:
             budget = self._direct_cost(len(curvature.rows))
             product = design.cells / design.n_rows * np.count_nonzero(curvature.weights)
@@ -137,8 +142,7 @@ class Newton:
                     return step, gain
                 self._is_direct = True
             self._damping = 0.0
-        step = _solve_directly(objective, curvature, slopes)
-        return step, -float(np.vdot(step, slopes)) / 2
+        return solve_directly(objective, curvature, slopes)
 
     def _direct_cost(self, n_rows: int) -> float:
         """In cells of a pass over the rows."""
@@ -146,22 +150,3 @@ class Newton:
         if size > _MOST_COEFFICIENTS and 4 * size**2 > stored:
             return math.inf
         return (n_rows + size) * size * (size * BLAS_COST + 4)
-
-
-def _solve_directly(objective: Objective, curvature: Curvature, slopes: Floats) -> Floats:
-    (n_outputs, width), l2 = slopes.shape, objective.penalty.l2
-    hessian = curvature.gram(objective, np.arange(slopes.size))
-    diagonal = np.einsum("ii->i", hessian).reshape(slopes.shape)  # a view, in any layout
-    diagonal[:, :-1] += l2
-    if objective.intercept_factor:
-        for first in range(0, slopes.size, width):
-            own = slice(first, first + width)
-            hessian[own, own] += np.multiply.outer(objective.tilt, l2 * objective.tilt)
-    # Scaling is for the pivots' sake, and the jitter for columns that depend on others.
-    floor = 1e-20 * objective.weight * objective.spread**2 + 1e-300
-    scale = ((objective.spread > 0) / np.sqrt(np.maximum(diagonal, floor))).ravel()
-    hessian *= scale
-    hessian *= scale[:, None]
-    diagonal[:] = 1 + _JITTER
-    step = (np.linalg.solve(hessian, slopes.ravel() * -scale) * scale).reshape(slopes.shape)
-    return step - step.mean(axis=0) if n_outputs > 1 else step

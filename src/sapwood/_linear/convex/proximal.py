@@ -45,7 +45,10 @@ class Proximal:
             arrays = self._factors, coef, slopes, self._curvatures
             gap = measure_gap(objective.penalty, *arrays, objective.loss_value)
             goal = objective.goal(tolerance) if scale is None else tolerance * scale
-            if (gap <= goal and (steps or not gap)) or steps >= most_steps:
+            # An L2 term closes the gap long before the last few coefficients have joined.
+            is_complete = not (is_exact and objective.penalty.l2 and gap > tolerance * goal)
+            is_done = gap <= goal and (is_complete or self._is_settled(slopes))
+            if (is_done and (steps or not gap)) or steps >= most_steps:
                 return Outcome(max(steps, 1), gap, gap <= goal)
             if not is_exact:
                 working_set.bend()
@@ -67,6 +70,13 @@ class Proximal:
                 if gap > stalled_gap / 2 or not objective.try_step(step):
                     return Outcome(steps, gap, gap <= goal)
                 stalled_gap = gap
+
+    def _is_settled(self, slopes: Floats) -> bool:
+        """Whether the working set has every coefficient that wants to move."""
+        penalty = self.objective.penalty
+        moves = (-slopes if penalty.positive else abs(slopes)) > penalty.l1 * self._factors
+        moves[self.working_set.chosen] = False
+        return not (moves & (self._spread > 0)).any()
 
     def _wanted(self, coef: Floats, slopes: Floats) -> tuple[Integers, bool]:
         """Those in use, and as many again that most want to be. Also whether many want to."""
