@@ -13,7 +13,7 @@ import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, KernelPCA
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import make_scorer, mean_absolute_error
 from sklearn.naive_bayes import GaussianNB
@@ -233,6 +233,27 @@ def test_a_step_that_treats_its_own_rows_differently():
 def test_distances_between_rows_and_models_without_a_target():
     search_both(SVC(kernel="precomputed"), {"C": [0.01, 1]}, X @ X.T, three)
     search_both(KMeans(random_state=0, n_init=1), {"n_clusters": [2, 3]}, X)
+
+
+def test_a_candidate_decides_whether_it_takes_distances():
+    search_both(SVC(), {"kernel": ["precomputed", "linear"]}, X @ X.T, three)
+    search_both(SVC(kernel="precomputed"), {"kernel": ["rbf"]}, X @ X.T, three)
+    pipeline = Pipeline([("first", KernelPCA(2, random_state=0)), ("last", Ridge())])
+    search_both(pipeline, {"first__kernel": ["precomputed", "linear"]}, X @ X.T, y)
+
+
+def test_a_weighted_search_inside_another():
+    inner, grid = ours.GridSearchCV(Ridge(), {"alpha": [1, 30]}), {"cv": [2, 3]}
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        search_both(inner, grid, X, y, fit={"sample_weight": weights})
+
+
+def test_a_scorer_that_changes_its_target():
+    def scorer(model, X, y):
+        y -= model.predict(X)
+        return -np.abs(y).mean()
+
+    search_both(Ridge(), {"alpha": [1, 30]}, X, y, scoring=scorer, refit=False)
 
 
 @pytest.mark.parametrize("model", [DecisionTreeRegressor, sklearn.tree.DecisionTreeRegressor])

@@ -13,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from sapwood._core.threads import Stopped, stop_flag
 from sapwood._data.folds import Fold
 from sapwood._search import progress, trials
 from sapwood._search.engine import run_trials, whole
@@ -149,6 +150,20 @@ def test_only_the_models_being_scored_are_kept():
         gc.enable()
     assert len(most) == 45
     assert max(most) <= 4
+
+
+def test_no_candidate_is_scored_after_the_caller_gives_up():
+    X, y, _, _ = problem(Ridge(), 0)
+    scored = []
+
+    def scorer(model, X, y):
+        scored.append(model.alpha)
+        stop_flag()[0] = 1  # as Ctrl-C does to a working thread
+        return 0
+
+    with pytest.raises(Stopped):
+        GridSearchCV(Ridge(), {"alpha": [1, 2, 3]}, scoring=scorer, n_jobs=1).fit(X, y)
+    assert len(scored) == 1
 
 
 def test_threads_do_not_change_a_score():

@@ -162,8 +162,10 @@ def score_with_weights(scorer: Any, weights: Any, model: Any, X: Any, y: Any) ->
     # Only a call can tell: scikit-learn's scorers all take weights, but not all their metrics do.
     try:
         return scorer(model, X, y, sample_weight=weights)
-    except TypeError as error:
-        if "unexpected keyword argument 'sample_weight'" not in str(error):
+    except (TypeError, ValueError) as error:
+        # The second is from the `score` of a search, which takes them only by metadata routing.
+        refusals = "unexpected keyword argument 'sample_weight'", "Passing extra keyword arguments"
+        if not any(refusal in str(error) for refusal in refusals):
             raise
     warnings.warn(
         f"The scoring {scorer} does not support sample_weight, so only the fits are weighted.",

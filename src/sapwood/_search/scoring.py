@@ -15,7 +15,7 @@ from sklearn.metrics import check_scoring
 from sapwood._core.checks import score_with_weights
 from sapwood._search.plan import is_ours
 from sapwood._search.quick_scores import QUICK, Scored, Truth
-from sapwood._search.rows import Side
+from sapwood._search.rows import Side, duplicate
 from sapwood._search.trials import Trial
 
 SINGLE = "score"
@@ -94,12 +94,12 @@ class Scoring:
 
     def _slowly(self, scorer: Any, trial: Trial, side: Side) -> Scores | Any:
         model, arguments = trial.model, side.cut(self.arguments)
-        X = side.own_X()
+        X, y = side.own_X(), duplicate(side.y)  # a scorer may change them
         try:
             if arguments and not self._is_routed:
-                found = score_with_weights(scorer, arguments["sample_weight"], model, X, side.y)
+                found = score_with_weights(scorer, arguments["sample_weight"], model, X, y)
             else:
-                found = scorer(model, *([X] if side.y is None else [X, side.y]), **arguments)
+                found = scorer(model, *([X] if y is None else [X, y]), **arguments)
         except Exception:
             if self.error_score == "raise":
                 raise

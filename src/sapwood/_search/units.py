@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.utils import get_tags
 
+from sapwood._core.threads import raise_if_stopped
 from sapwood._data.folds import Fold
 from sapwood._data.sharing import Answer, Shared, varied
 from sapwood._search.plan import Entry, Group, Member
@@ -64,14 +65,18 @@ def perform(job: Job, unit: Unit) -> dict[int, Outcome]:
     return worker.outcomes
 
 
+def _takes_distances(group: Group) -> bool:
+    """Whether `X` has a column for each row. A candidate's own parameters may decide that."""
+    entry = group.members[0].entry
+    model = entry.build() if entry.changes else entry.estimator
+    return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
+
+
 class _Worker:
     def __init__(self, job: Job, unit: Unit) -> None:
         self.job, self.unit = job, unit
         self.outcomes: dict[int, Outcome] = {}
-        estimator = unit.groups[0].members[0].entry.estimator
-        is_pairwise = (
-            hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
-        )
+        is_pairwise = _takes_distances(unit.groups[0])  # the others begin with the same step
         if is_pairwise and len(set(np.shape(job.X))) != 1:
             raise ValueError("X should be a square kernel matrix")
         columns = unit.fold.train if is_pairwise else None
@@ -147,6 +152,7 @@ class _Worker:
                 return
 
     def _record(self, members: list[Member], outcome: Outcome) -> None:
+        raise_if_stopped()  # or a thread would go on through its candidates after Ctrl-C
         self.outcomes.update(dict.fromkeys((member.place for member in members), outcome))
         if self.job.advance:
             self.job.advance(len(members))
