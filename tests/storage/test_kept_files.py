@@ -19,6 +19,7 @@ from sklearn.compose import (
     make_column_selector,
     make_column_transformer,
 )
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -102,6 +103,8 @@ def pipelines():
         (SimpleImputer(strategy="most_frequent"), ["colour"]),
     ).set_output(transform="pandas")
     yield "pipeline-frames", make_pipeline(columns, sapwood.DecisionTreeClassifier(max_depth=3))
+    tree = sapwood.DecisionTreeRegressor(max_depth=2).fit(mixed, -signal)
+    yield "pipeline-frozen", make_pipeline(FrozenEstimator(tree))
 
 
 def models_to_keep():

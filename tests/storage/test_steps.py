@@ -17,6 +17,7 @@ from sklearn.compose import (
     make_column_transformer,
 )
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
@@ -373,3 +374,14 @@ def test_the_limit_on_made_up_tables_holds_both_ways(file, monkeypatch):
         sapwood.save(step, file)
     with pytest.raises(ModelFileError, match="over 1000 cells"):
         sapwood.load(file)
+
+
+def test_frozen_models_stay_frozen(file):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y = np.where(X[:, 0] > 0, "high", "low")
+    scaler = FrozenEstimator(StandardScaler().fit(X + 1))
+    line = FrozenEstimator(sapwood.LogisticRegression().fit(X, y))
+    vote = sapwood.VotingClassifier([("old", make_pipeline(scaler, line))], voting="soft").fit(X, y)
+    loaded = round_trip(vote, file)
+    assert_array_equal(loaded.predict_proba(X), vote.predict_proba(X))
+    assert_array_equal(loaded.fit(-X, y).predict_proba(X), vote.predict_proba(X))

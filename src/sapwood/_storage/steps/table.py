@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from sklearn import compose, config_context, impute, pipeline, preprocessing
+from sklearn import compose, config_context, frozen, impute, pipeline, preprocessing
 
-from sapwood._storage.steps.composites import Chain, Columns, Selector, Target
+from sapwood._storage.steps.composites import Chain, Columns, Holder, Selector, Target
 from sapwood._storage.steps.recipe import Allowance, Recipe
 from sapwood._storage.steps.transformers import Encoder, Function, Imputer, Polynomial
 
@@ -23,6 +23,7 @@ _RECIPES = [
     Encoder(preprocessing.OrdinalEncoder, "categories_"),
     Chain(pipeline.Pipeline),
     Columns(compose.ColumnTransformer, "transformers_", "output_indices_", "sparse_output_"),
+    Holder(frozen.FrozenEstimator),
     Selector(compose.make_column_selector),
     Target(compose.TransformedTargetRegressor),
 ]
