@@ -234,6 +234,29 @@ def test_class_weights_are_found_by_label(kind):
     assert_array_equal(by_label, by_place)
 
 
+def test_class_weights_in_a_grid_are_found_by_label():
+    y = (codes > 0) + 1
+    search = sapwood.GridSearchCV(LogisticRegression(), {"class_weight": [{1: 9}]}, cv=2)
+    for member in bag_of(search, 2).fit(X, y):
+        assert member.best_params_ == {"class_weight": {0: 9, 1: 1}}
+
+
+class Recorder(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.seen_ = y
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_a_member_gets_its_rows_in_the_order_of_the_table(bootstrap):
+    bag = bag_of(Recorder(), max_samples=0.5, bootstrap=bootstrap).fit(X, np.arange(600))
+    for member, rows in zip(bag, bag.estimators_samples_, strict=True):
+        assert_array_equal(member.seen_, np.sort(rows))
+
+
 @pytest.mark.filterwarnings("ignore:With sample_weight")
 @pytest.mark.parametrize("weights", [[1, 1, 1, 1, 0], [4, 2, 1, 1, 0], [1e4, 2, 1, 1, 0]])
 @pytest.mark.parametrize("bootstrap", [True, False])
@@ -336,7 +359,7 @@ def test_metadata_is_routed_and_cut_to_each_sample():
         with pytest.raises(TypeError, match="shift"):
             BaggingRegressor().fit(X, signal).predict(X, shift=2)
     for member, rows, _ in parts(bag):
-        assert_array_equal(member.tags_, labels[rows])
+        assert_array_equal(member.tags_, labels[np.sort(rows)])
 
 
 @pytest.mark.parametrize(

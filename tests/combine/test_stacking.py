@@ -215,9 +215,22 @@ def test_passthrough_refuses_columns_in_another_order():
         ({"stack_method": "predict_proba"}, "'svm' does not implement"),
         ({"final_estimator": sapwood.Ridge()}, "should be a classifier"),
         ({"cv": [(np.arange(200), [])]}, "held-out rows"),
-        ({"cv": [(np.arange(200), np.flatnonzero(two == "no"))]}, "of one class"),
+        ({"cv": [(np.arange(100), 100 + np.flatnonzero(two[100:] == "no"))]}, "of one class"),
     ],
 )
 def test_a_stack_that_cannot_be_built_is_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         StackingClassifier(CLASSIFIERS, **settings).fit(X, two)
+
+
+def test_a_fold_that_trains_on_its_held_out_rows_is_refused():
+    stack = StackingRegressor([("line", sapwood.Ridge())], cv=[(range(101), range(100, 200))])
+    with pytest.raises(ValueError, match="trains on rows that it also holds out"):
+        stack.fit(X, noisy)
+
+
+def test_routing_takes_groups_to_the_folds_of_a_nested_stack():
+    inner = StackingRegressor([("tree", sapwood.DecisionTreeRegressor(random_state=0))])
+    with sklearn.config_context(enable_metadata_routing=True):
+        outer = StackingRegressor([("inner", inner)]).fit(X, noisy, groups=groups)
+    assert_array_equal(outer.transform(X)[:, 0], inner.fit(X, noisy, groups=groups).predict(X))

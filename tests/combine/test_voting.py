@@ -6,6 +6,7 @@ from sklearn import ensemble
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import HuberRegressor
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import sapwood
 from sapwood import VotingClassifier, VotingRegressor
@@ -86,3 +87,19 @@ def test_one_unseeded_model_given_twice_is_fitted_twice():
 def test_a_vote_that_cannot_be_held_is_refused(members, settings, message):
     with pytest.raises(ValueError, match=message):
         VotingClassifier(members, **settings).fit(X, labels)
+
+
+def test_a_frozen_model_in_a_pipeline_must_know_the_same_classes():
+    known = labels != "a"
+    member = make_pipeline(
+        "passthrough", FrozenEstimator(GaussianNB().fit(X[known], labels[known]))
+    )
+    with pytest.raises(ValueError, match="'bayes' was fitted to the classes"):
+        VotingClassifier([("bayes", member)]).fit(X, labels)
+
+
+@pytest.mark.parametrize("method", ["predict", "transform"])
+def test_a_kind_of_vote_misspelt_after_the_fit_is_refused(method):
+    vote = VotingClassifier([("bayes", GaussianNB())]).fit(X, labels).set_params(voting="Soft")
+    with pytest.raises(ValueError, match="'voting' parameter"):
+        getattr(vote, method)(X)

@@ -16,11 +16,12 @@ from sapwood._combine import bagging_trees as packed
 from sapwood._combine.bagging_descriptions import ATTRIBUTES, BAGGING, VOTING
 from sapwood._combine.bagging_members import Question, Seat, as_table, is_pairwise
 from sapwood._combine.bagging_samples import Batch, draw_columns, list_members, plan_rows
+from sapwood._combine.targets import Target
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.checks import check_flat_target, check_target, check_weights, whole_or_unchanged
 from sapwood._core.threads import count_threads
-from sapwood._data.classes import encode_classes, weigh_classes
+from sapwood._data.classes import encode_classes
 from sapwood._data.schema import learn_features, read_features
 from sapwood._search.plan import is_ours
 from sapwood._search.requests import is_routed
@@ -337,12 +338,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
 
     def _template(self) -> Any:
         """Members learn each class's place, so weights that are given by label must follow."""
-        template, places = super()._template(), np.arange(self.n_classes_)[:, None]
-        for name, value in template.get_params().items():
-            if name.rpartition("__")[2] == "class_weight" and isinstance(value, dict | list):
-                weights: Any = weigh_classes(value, [self.classes_], places, None)
-                template.set_params(**{name: dict(enumerate(weights.tolist()))})
-        return template
+        return Target(np.arange(self.n_classes_), self.classes_).adapt(self._base())
 
     def _is_hard(self) -> bool:
         if self.voting != "soft":

@@ -17,6 +17,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_array, has_fit_parameter
 
 from sapwood._combine.bagging_samples import Batch
+from sapwood._combine.targets import certain_answer
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.checks import as_matrix, check_columns, is_plain
 from sapwood._core.threads import blocks, count_threads, run
@@ -100,11 +101,13 @@ class _Sampler(BaseEstimator):
     def fit(self, X: Any, y: Array) -> Self:
         batch, _, takes_weights, n_classes = self.order
         seed = int(batch.seeds[self.place])
-        rows, weights = (
-            batch.sampling.weighted_rows(seed)
-            if takes_weights
-            else (batch.sampling.rows(seed), None)
-        )
+        if takes_weights:
+            rows, weights = batch.sampling.weighted_rows(seed)
+        else:
+            rows, weights = batch.sampling.rows(seed), None
+            if not is_pairwise(batch.estimator):  # whose columns are in the order of the draws
+                # A member's own folds then keep time in order, and a row's copies together.
+                rows = np.sort(rows)
         n_missing = n_classes and n_classes - np.count_nonzero(np.bincount(y[rows]))
         if n_missing and n_missing == n_classes - 1:  # which most classifiers refuse
             sample = take_columns(take(X, rows), batch.columns_of(self.place))
@@ -223,7 +226,7 @@ class Question:
         n_rows, n_classes = X.shape[0], self.n_classes
         classes = np.asarray(getattr(member, "classes_", range(n_classes)), np.int64)
         if len(classes) == 1 < n_classes:
-            return np.repeat([self._certain(classes[0])], n_rows, axis=0)
+            return self._certain(classes[0], n_rows)
         answer = np.asarray(getattr(member, self.method)(X, **self.arguments))
         if n_classes and self.method == "predict":
             return (answer.reshape(n_rows, 1) == np.arange(n_classes)).astype(np.float64)
@@ -243,11 +246,8 @@ class Question:
         wide[:, classes] = answer
         return wide
 
-    def _certain(self, label: int) -> Floats:
+    def _certain(self, label: int, n_rows: int) -> Floats:
         """The answer of a member that knows one class."""
-        is_known = np.arange(self.n_classes) == label
-        if self.method == "decision_function":
-            return np.where(is_known, 1.0, -1.0)[1 if self.n_classes == 2 else slice(None)]
-        if self.method == "predict_log_proba":
-            return np.where(is_known, 0.0, -np.inf)
-        return is_known.astype(np.float64)
+        method = self.method if self.method == "decision_function" else "predict_proba"
+        answer = certain_answer(method, label, n_rows, self.n_classes)
+        return np.where(answer, 0.0, -np.inf) if self.method == "predict_log_proba" else answer

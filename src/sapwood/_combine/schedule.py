@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.frozen import FrozenEstimator
 
-from sapwood._combine.targets import Target, certain_answer, class_numbers, widened
+from sapwood._combine.targets import Target, certain_answer, class_numbers, is_frozen, widened
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._data.folds import Fold
 from sapwood._search.engine import run_trials, whole
@@ -138,7 +137,7 @@ class Schedule(NamedTuple):
         found = self._replace(target=target)._run(entries, folds, wanted, count)
         return [
             answers
-            if isinstance(entry.estimator, FrozenEstimator)  # the fold taught it nothing
+            if is_frozen(entry.estimator)  # the fold taught it nothing
             else [widened(answer, method, known, n_classes) for answer in answers]
             for entry, method, answers in zip(entries, methods, found, strict=True)
         ]

@@ -87,6 +87,8 @@ class _Stacking(Layered):
             folds = Table.split(self, X, y, self.cv, arguments).folds
             if not all(len(side) for fold in folds for side in fold):
                 raise ValueError("Each fold of cv needs both training rows and held-out rows.")
+            if any(np.isin(test, train).any() for train, test in folds):
+                raise ValueError("A fold of cv trains on rows that it also holds out.")
             return folds
         cv, rows = self.cv or 5, np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         if (groups := arguments.get("groups")) is not None:

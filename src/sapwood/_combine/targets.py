@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._data.classes import weigh_classes
@@ -54,6 +56,13 @@ class Target(NamedTuple):
             labels = numbers  # as scikit-learn's ensembles need them
         weights = weigh_classes(table, [labels], numbers[:, None], None)
         return dict(enumerate(np.asarray(weights).tolist()))
+
+
+def is_frozen(model: Any) -> bool:
+    """Whether it keeps the classes of an earlier fit."""
+    return (
+        is_frozen(model[-1]) if isinstance(model, Pipeline) else isinstance(model, FrozenEstimator)
+    )
 
 
 def class_numbers(model: Any, predictions: Any) -> Array:

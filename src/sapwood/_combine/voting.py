@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.metaestimators import available_if
 
 from sapwood._combine.named import RULES, NamedEnsemble
 from sapwood._combine.named_docs import FIT, FITTED, MEMBERS, RUNNING
 from sapwood._combine.schedule import Schedule
+from sapwood._combine.targets import is_frozen
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.checks import check_weights
@@ -117,7 +117,7 @@ array(['b'], dtype='<U1')
 
     def predict(self, X: Any) -> Array:
         """The class that wins each row's vote, of shape (n_samples,)."""
-        tally = self.predict_proba(X) if self.voting == "soft" else self._count(X)
+        tally = self.predict_proba(X) if self._is_soft() else self._count(X)
         return self.classes_.take(tally.argmax(axis=1))
 
     @available_if(lambda self: self.voting == "soft")
@@ -135,7 +135,7 @@ array(['b'], dtype='<U1')
             probabilities of shape (n_samples, n_members * n_classes), or without
             `flatten_transform` of shape (n_members, n_samples, n_classes).
         """
-        if self.voting == "hard":
+        if not self._is_soft():
             return np.column_stack(self._each("predict", X))
         return (np.hstack if self.flatten_transform else np.stack)(self._each("predict_proba", X))
 
@@ -154,10 +154,15 @@ array(['b'], dtype='<U1')
         super()._check_voter(name, model)
         if self.voting == "soft" and not hasattr(model, "predict_proba"):
             raise ValueError(f"Soft voting needs predict_proba, which {name!r} does not have.")
-        if isinstance(model, FrozenEstimator):
+        if is_frozen(model):
             known = np.asarray(model.classes_).tolist()
             if known not in (self.classes_.tolist(), list(range(len(self.classes_)))):
                 raise ValueError(f"{name!r} was fitted to the classes {known}, not to those of y.")
+
+    def _is_soft(self) -> bool:
+        if self.voting not in ("hard", "soft"):
+            allow.check_parameters(self, self._rules)  # it may change after the fit
+        return self.voting == "soft"
 
     def _count(self, X: Any) -> Floats:
         votes, weights = self._each("predict", X), self._weights()
