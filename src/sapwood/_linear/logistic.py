@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.losses import LOGISTIC, SOFTMAX
-from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.design import Design
 from sapwood._data.numeric import Samples, fitting
@@ -209,26 +208,6 @@ array(['a', 'b'], dtype='<U1')
     warm_start: bool = False
 
     _rules = _RULES
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the coefficients.
-
-        Parameters
-        ----------
-        X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            Finite numbers.
-        y : array-like of shape (n_samples,)
-            The classes.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k counts as k copies of the row.
-
-        Returns
-        -------
-        self
-        """
-        check_parameters(self, _RULES)
-        self.__dict__.update(*self._learn_each(X, y, sample_weight, [self.C]))
-        return self
 
     def _learn_each(self, X: Any, y: Any, sample_weight: Any, Cs: list[float]) -> list[Variant]:
         l1_ratio = self._ratio_in_effect(self.l1_ratio)

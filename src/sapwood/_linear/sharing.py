@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
@@ -94,8 +94,31 @@ class _SharedRows:
 
 
 class SharingClassifier(Sharing):
+    """Its `fit` is a run of one penalty."""
+
+    C: float
     _path_parameters: ClassVar[frozenset[str]] = frozenset({"C"})
     _rules: ClassVar[dict[str, Rule]]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+            Finite numbers.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k counts as k copies of the row.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self, self._rules)
+        self.__dict__.update(*self._learn_each(X, y, sample_weight, [self.C]))
+        return self
 
     def _share(self, X: Any, y: Any, sample_weight: Any, folds: Sequence[Fold]) -> "_CutRows":
         return _CutRows(X, y, check_weights(sample_weight, len(y)), folds)

@@ -3,14 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.losses import HINGE
-from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly, run
 from sapwood._data.numeric import Samples, fitting
 from sapwood._data.sharing import Variant
@@ -87,26 +86,6 @@ array(['a', 'b'], dtype='<U1')
     n_jobs: int | None = None
 
     _rules = _RULES
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the coefficients.
-
-        Parameters
-        ----------
-        X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            Finite numbers.
-        y : array-like of shape (n_samples,)
-            The classes.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k counts as k copies of the row.
-
-        Returns
-        -------
-        self
-        """
-        check_parameters(self, _RULES)
-        self.__dict__.update(*self._learn_each(X, y, sample_weight, [self.C]))
-        return self
 
     def _learn_each(self, X: Any, y: Any, sample_weight: Any, Cs: list[float]) -> list[Variant]:
         with fitting(self, X, in_order=False) as X:
