@@ -248,6 +248,12 @@ def test_a_weighted_search_inside_another():
         search_both(inner, grid, X, y, fit={"sample_weight": weights})
 
 
+@pytest.mark.parametrize("scoring", [[["r2"]], [], ["r2", "r2"], [len], {1: "r2"}])
+def test_a_malformed_list_of_metrics_is_refused(scoring):
+    with pytest.raises(ValueError, match=r"scoring|dict|list"):
+        ours.cross_validate(Ridge(), X, y, scoring=scoring)
+
+
 def test_a_scorer_that_changes_its_target():
     def scorer(model, X, y):
         y -= model.predict(X)

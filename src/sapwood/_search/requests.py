@@ -83,9 +83,7 @@ class Table(NamedTuple):
         cls, estimator: Any, X: Any, y: Any, cv: Any, arguments: Mapping[str, Any]
     ) -> "Table":
         X, y = indexable(X, y)
-        every = np.arange(
-            count_rows(X)
-        )  # indexing it checks the folds, and turns masks into numbers
+        every = np.arange(count_rows(X))  # indexing it checks folds, and turns masks into numbers
         classifies = hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
         splits = check_cv(cv, y, classifier=classifies).split(X, y, **arguments)
         folds = [

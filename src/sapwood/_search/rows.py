@@ -18,28 +18,23 @@ def count_rows(table: Any) -> int:
 
 def take(table: Any, rows: Integers) -> Any:
     if type(table) is np.ndarray:
-        return (
-            table[rows] if table.ndim > 1 and not table.flags.c_contiguous else table.take(rows, 0)
-        )
+        is_strided = table.ndim > 1 and not table.flags.c_contiguous
+        return table[rows] if is_strided else table.take(rows, 0)
     return None if table is None else _safe_indexing(table, rows)
 
 
 def duplicate(table: Any) -> Any:
     if isinstance(table, np.ndarray):
         return table.copy("K")
-    return table.copy() if issparse(table) or hasattr(table, "iloc") else copy(table)
+    return table.copy() if hasattr(table, "copy") else copy(table)
 
 
 class Side:
     """Some rows of `X` and `y`. A table of distances between rows keeps only `columns` too."""
 
     def __init__(self, X: Any, y: Any, rows: Integers, columns: Integers | None = None) -> None:
-        self._table, self._columns, self.rows, self.n_table_rows = (
-            (X, y),
-            columns,
-            rows,
-            count_rows(X),
-        )
+        self._table, self._columns = (X, y), columns
+        self.rows, self.n_table_rows = rows, count_rows(X)
 
     @cached_property
     def is_whole(self) -> bool:

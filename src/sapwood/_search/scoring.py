@@ -31,7 +31,7 @@ def is_several(scoring: Any) -> bool:
 def name_metrics(scoring: Any) -> dict[str, Any]:
     """Each metric by the name that its results go under."""
     if isinstance(scoring, list | tuple | set):
-        return {name: name for name in scoring}
+        return {str(name): name for name in scoring}
     return dict(scoring) if isinstance(scoring, dict) else {SINGLE: scoring}
 
 
