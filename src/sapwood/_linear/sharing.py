@@ -13,7 +13,7 @@ from sapwood._core.parameters import Rule, check_parameters
 from sapwood._core.threads import count_threads, one_blas_thread
 from sapwood._data.folds import Fold
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.numeric import ROW_STEP, Samples
 from sapwood._data.sharing import Answer, Sharing, Variant, varied
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.squares.routes import route_of
@@ -80,12 +80,21 @@ class _SharedRows:
 
     def _predict(self, models: list[Any], rows: Integers) -> Floats | None:
         """By model and row, in one reading of the rows. None if some row is not finite."""
-        coefs = np.array([model.coef_ for model in models]).T
+        coefs = np.column_stack([model.coef_ for model in models])
         intercepts = np.array([model.intercept_ for model in models])
         X, predictions = self.samples.X, np.empty((len(models), len(rows)))
 
         def fill(part: slice) -> int:
-            predictions[:, part] = (X[rows[part]] @ coefs + intercepts).T
+            some = rows[part]
+            is_run = some[-1] - some[0] == len(some) - 1 and (np.diff(some) == 1).all()
+            block = X[some[0] : some[-1] + 1] if is_run else X[some]  # a slice is no copy
+            if isinstance(block, np.ndarray) and len(block) % ROW_STEP == 0:
+                block = block.reshape(-1, ROW_STEP, len(coefs))  # BLAS is quicker on small slabs
+            np.add(
+                (block @ coefs).reshape(len(some), -1).T,
+                intercepts[:, None],
+                out=predictions[:, part],
+            )
             return 0
 
         with one_blas_thread():

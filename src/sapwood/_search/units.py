@@ -76,7 +76,9 @@ class _Worker:
     def __init__(self, job: Job, unit: Unit) -> None:
         self.job, self.unit = job, unit
         self.outcomes: dict[int, Outcome] = {}
-        is_pairwise = _takes_distances(unit.groups[0])  # the others begin with the same step
+        is_square = len(set(getattr(job.X, "shape", ()))) < 2
+        # Asking costs as much as a small shared fit. The other groups begin with the same step.
+        is_pairwise = (is_square or not unit.groups[0].is_ours) and _takes_distances(unit.groups[0])
         if is_pairwise and len(set(np.shape(job.X))) != 1:
             raise ValueError("X should be a square kernel matrix")
         columns = unit.fold.train if is_pairwise else None
