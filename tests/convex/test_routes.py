@@ -61,6 +61,14 @@ def test_sparse_input_stays_sparse_and_unchanged(model):
     assert_array_equal(X.indices, places)
 
 
+def test_a_squared_hinge_on_large_sparse_data_takes_few_steps():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((20_000, 4000), density=0.005, format="csr", rng=rng)
+    signal = X @ rng.normal(size=4000)
+    y = signal + 0.5 * signal.std() * rng.normal(size=20_000) > np.median(signal)
+    assert LinearSVC().fit(X, y).n_iter_ < 30
+
+
 def digest(seed):
     scores = []
     for shape in "badly scaled", "wide", "sparse":

@@ -116,3 +116,14 @@ def test_interruptible_work_keeps_the_callers_cores(long):
         return interruptibly(lambda: count_threads(None), long=long)
 
     assert run(cores, [None], 6) == [6]
+
+
+def test_blas_is_held_to_one_thread_from_any_thread():
+    def limits():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    interruptibly(limits, long=True)
+    with threadpool_limits(2, "blas"):
+        assert limits() == {2}
+        assert [interruptibly(limits, long=True) for _ in range(3)] == [{1}] * 3
+        assert limits() == {2}

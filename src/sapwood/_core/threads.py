@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import joblib
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from sapwood._core.arrays import Integers
 
@@ -52,7 +52,8 @@ _process = _Process()
 def _start_afresh() -> None:
     global _process
     if _process.blas_holders:
-        _process.blas_limit.restore_original_limits()
+        with _controlling_blas():
+            _process.blas_limit.restore_original_limits()
     _process = _Process()
     _cores.cache_clear()
 
@@ -163,6 +164,16 @@ def _blas() -> Any:
 
 
 @contextmanager
+def _controlling_blas() -> Iterator[None]:
+    """threadpoolctl heeds only the first thread to set a limit, and ignores others in silence."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    try:
+        yield
+    finally:
+        OpenBLASController.clear_controlling_thread()
+
+
+@contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread, so that its sums do not depend on the thread count.
 
@@ -171,7 +182,8 @@ def one_blas_thread() -> Iterator[None]:
     process = _process
     with process.blas_lock:
         if not process.blas_holders:
-            process.blas_limit = _blas().limit(limits=1)
+            with _controlling_blas():
+                process.blas_limit = _blas().limit(limits=1)
         process.blas_holders += 1
     try:
         yield
@@ -179,7 +191,8 @@ def one_blas_thread() -> Iterator[None]:
         with process.blas_lock:
             process.blas_holders -= 1
             if not process.blas_holders:
-                process.blas_limit.restore_original_limits()
+                with _controlling_blas():
+                    process.blas_limit.restore_original_limits()
 
 
 def interruptibly(work: Callable[[], Result], *, long: bool) -> Result:

@@ -46,7 +46,7 @@ class Newton:
 
     def minimise(self, tolerance: float, most_steps: int) -> Outcome:
         """Until the objective is within a share `tolerance` of its least, and the slopes level."""
-        objective, gain = self.objective, math.inf
+        objective, gain, aim = self.objective, math.inf, 1.0
         # This is scikit-learn's test, less what large columns would make of it.
         level = max(tolerance, _LEVEL_ENOUGH) / 2 * objective.weight * np.maximum(objective.size, 1)
         largest, has_corner = objective.spread.max() ** 2, objective.loss.kind == HINGE
@@ -58,7 +58,7 @@ class Newton:
             goal = objective.goal(tolerance / _LEFT_BY_A_STEP)
             is_level = (abs(slopes) <= level).all()
             is_far = last_gain > _FAR * objective.value
-            step, gain = self._step(slopes, goal * is_level, is_far)
+            step, gain = self._step(slopes, goal * is_level * aim, is_far)
             standardised = step * objective.spread
             size = float(np.vdot(standardised, standardised))
             is_damped = self._damping * largest > objective.penalty.l2
@@ -72,6 +72,8 @@ class Newton:
             is_last = is_last and length > _SHORT_STEP / 2
             if not length or (is_last and self._is_near(tolerance, curved)):
                 return Outcome(steps, gain, gain <= goal)
+            if is_last:  # only the slopes can end this now, so solve further than they are tested
+                aim = _LEFT_BY_A_STEP / 4
             if self._is_direct or (is_damped and gain <= goal):
                 self._damping = 0.0
             elif length < _SHORT_STEP:
