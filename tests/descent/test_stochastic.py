@@ -334,7 +334,7 @@ def test_bad_calls_are_named_and_change_nothing():
         SGDClassifier().partial_fit(X, y)
     model = SGDClassifier(average=True).partial_fit(X, y, [False, True])
     coef = model.coef_.copy()
-    with pytest.raises(ValueError, match="label 2"):
+    with pytest.raises(ValueError, match=r"\[2\] are not among"):
         model.partial_fit(X, 2 * y)
     with pytest.raises(ValueError, match="not the same"):
         model.partial_fit(X, y, [0, 1, 2])
