@@ -19,15 +19,20 @@ from sapwood._combine.bagging_samples import Batch, draw_columns, list_members, 
 from sapwood._combine.targets import Target
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._core.checks import check_flat_target, check_target, check_weights, whole_or_unchanged
+from sapwood._core.checks import (
+    check_flat_target,
+    check_target,
+    check_weights,
+    is_routed,
+    whole_or_unchanged,
+)
 from sapwood._core.threads import count_threads
 from sapwood._data.classes import encode_classes
 from sapwood._data.schema import learn_features, read_features
 from sapwood._search.plan import is_ours
-from sapwood._search.requests import is_routed
 from sapwood._trees.bootstrap import plan_bootstrap
 from sapwood._trees.descriptions import described
-from sapwood._trees.ensembles import new_seeds, rows_to_score
+from sapwood._trees.ensembles import Indexable, new_seeds, rows_to_score
 from sapwood._trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from sapwood._trees.joining import join
 from sapwood._trees.packed import PackedTrees
@@ -54,7 +59,7 @@ _VOTING = {"voting": allow.one_of("soft", "hard")}
 
 
 @dataclass(eq=False, repr=False)
-class Bagging(BaseEstimator):
+class Bagging(Indexable, BaseEstimator):
     """A fit leaves `_batches`, and `_members`: packed trees, or else a list of estimators."""
 
     estimator: Any = None
@@ -270,15 +275,6 @@ class Bagging(BaseEstimator):
         every = np.arange(self.n_features_in_)
         chosen = (batch.columns_of(place) for batch, place in list_members(self._batches))
         return [every if columns is None else columns.copy() for columns in chosen]
-
-    def __len__(self) -> int:
-        return len(self.estimators_)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __bool__(self) -> bool:
-        return True
 
 
 @described(BAGGING, attributes=ATTRIBUTES)

@@ -19,12 +19,11 @@ from sklearn.utils.validation import check_array, has_fit_parameter
 from sapwood._combine.bagging_samples import Batch
 from sapwood._combine.targets import certain_answer
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._core.checks import as_matrix, check_columns, is_plain
+from sapwood._core.checks import as_matrix, check_columns, is_plain, is_routed
 from sapwood._core.threads import blocks, count_threads, run
 from sapwood._data.frames import from_other_library, is_frame
 from sapwood._search.engine import run_trials, whole
 from sapwood._search.plan import Entry, learns_by_ours
-from sapwood._search.requests import is_routed
 from sapwood._search.rows import Side, take
 from sapwood._search.trials import guarded
 from sapwood._trees.estimators import DecisionTreeClassifier

@@ -28,7 +28,7 @@ from sapwood._trees.origins import Origin
 from sapwood._trees.out_of_bag import OutOfBag
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.settings import count_tries, make_rules
-from sapwood._trees.sources import COLUMN_ATTRIBUTES, Source
+from sapwood._trees.sources import Source, column_attributes
 from sapwood._trees.workspace import Sample
 
 # Draws x tried columns. A smaller tree takes less time than passing the GIL around.
@@ -43,8 +43,7 @@ class _BagSource(Source):
         self._bag, self._threads = bag, threads
 
     def learn(self, model: Any) -> Matrix:
-        known = vars(self._bag)
-        vars(model).update({name: known[name] for name in COLUMN_ATTRIBUTES if name in known})
+        vars(model).update(column_attributes(self._bag))
         return self.given()
 
     def rank(

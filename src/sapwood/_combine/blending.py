@@ -15,6 +15,7 @@ from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed, generator
+from sapwood._data.classes import find_classes
 from sapwood._data.folds import Fold, hold_out
 from sapwood._search.rows import count_rows, take
 
@@ -77,10 +78,9 @@ class _Blending(Layered):
         y = check_flat_target(self, y, n_rows, numeric=target.classes is None)
         if target.classes is None:
             return Target(y)
-        places = {label: place for place, label in enumerate(target.classes.tolist())}
-        if unknown := set(y.tolist()) - places.keys():
+        if unknown := set(y.tolist()) - set(target.classes.tolist()):
             raise ValueError(f"y_val holds classes that y lacks: {sorted(unknown, key=str)[:10]}.")
-        return target._replace(values=np.array([places[label] for label in y.tolist()]))
+        return target._replace(values=find_classes(target.classes, y))
 
     def _split(self, target: Target, weights: Floats | None) -> Fold:
         if get_tags(self).input_tags.pairwise:

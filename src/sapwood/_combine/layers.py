@@ -14,12 +14,11 @@ from sapwood._combine.schedule import METHODS, choose_method, respond
 from sapwood._combine.targets import Target, widened
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._core.checks import as_matrix, check_columns
+from sapwood._core.checks import as_matrix, check_columns, is_routed
 from sapwood._core.executor import Executor
 from sapwood._linear.logistic import LogisticRegression
 from sapwood._linear.ridge_cv import RidgeCV
 from sapwood._search.plan import Entry, learns_by_ours
-from sapwood._search.requests import is_routed
 from sapwood._search.trials import guarded
 
 LAYER_RULES = RULES | {

@@ -27,12 +27,13 @@ from sapwood._core.checks import (
     check_columns,
     check_flat_target,
     check_target,
+    forget_fit,
+    is_routed,
     whole_or_unchanged,
 )
 from sapwood._core.parameters import check_parameters
-from sapwood._core.threads import count_threads, run
+from sapwood._core.threads import count_threads, with_threads
 from sapwood._data.classes import encode_classes
-from sapwood._search.requests import is_routed
 from sapwood._search.rows import count_rows
 
 
@@ -140,8 +141,7 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         check_parameters(self, self._rules)
         self._check_members()
         with whole_or_unchanged(self):
-            for name in [name for name in vars(self) if name.endswith("_")]:
-                delattr(self, name)
+            forget_fit(self)
             (X,) = indexable(X)
             if len(getattr(X, "shape", ())) == 2:
                 check_columns(self, X, reset=True)
@@ -206,7 +206,7 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         """Inside `work`, a model's `n_jobs=None` means the ensemble's."""
         if self.n_jobs is None:
             return work()
-        return run(lambda _: work(), [None], count_threads(self.n_jobs))[0]
+        return with_threads(work, count_threads(self.n_jobs))
 
     def _input_names(self, input_features: Any) -> list[str]:
         """Checked against those of the fit."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from sapwood._core.arrays import Array, Floats, Matrix
@@ -28,6 +29,16 @@ def whole_or_unchanged(estimator: Any) -> Iterator[None]:
         vars(estimator).clear()
         vars(estimator).update(before)
         raise
+
+
+def forget_fit(estimator: Any) -> None:
+    """Remove the public fitted attributes, so that none outlives the fit that set it."""
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
+
+
+def is_routed() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
 
 
 def is_plain(X: Any) -> bool:

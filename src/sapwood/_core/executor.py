@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from sapwood._core.threads import count_threads, one_blas_thread, run
+from sapwood._core.threads import count_threads, one_blas_thread, run, with_threads
 
 Shared = TypeVar("Shared")
 Unit = TypeVar("Unit")
@@ -56,7 +56,7 @@ class Executor:
     def alone(self, work: Callable[[], Result]) -> Result:
         """Do one piece of work here, in which `n_jobs=None` means all of these threads."""
         with one_blas_thread():
-            return run(lambda _: work(), [None], count_threads(self.n_jobs))[0]
+            return with_threads(work, count_threads(self.n_jobs))
 
 
 def _waves(n_units: int, threads: int) -> Iterator[slice]:

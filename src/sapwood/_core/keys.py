@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from sapwood._core.arrays import Integers
 from sapwood._core.bits import high_product
 from sapwood._core.compile import inline
 from sapwood._core.lane_math import to_floats
@@ -64,6 +65,15 @@ def next_draw(state: int, limit: int) -> tuple[int, int]:
     """A cheap run of integers under limits, for one choice that takes many, such as a shuffle."""
     state = wrapping_product(state | 1, _MULTIPLIER)
     return state, high_product(state, limit)
+
+
+@inline
+def deal(rows: Integers, order: Integers, count: int, key: int) -> None:
+    """Put the first `count` of `rows` at the front of `order`, shuffled."""
+    for place in range(count):
+        key, other = next_draw(key, place + 1)
+        order[place] = order[other]
+        order[other] = rows[place]
 
 
 @inline

@@ -208,7 +208,7 @@ def _first_items(context: Any, builder: Any, signature: Any, args: Any) -> list[
     return [builder.bitcast(at, cgutils.voidptr_t), ir.IntType(32)(dtype.bitwidth // 8), mask]
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
@@ -221,7 +221,7 @@ def load_first(typing_context: Any, span: Any, index: Any, count: Any) -> Any:
         zeros = ir.Constant(context.get_value_type(_LanesType(span.dtype)), None)
         name = f"llvm.masked.load.v{LANES}f{span.dtype.bitwidth}.p0"
         place = _first_items(context, builder, signature, args)
-        return _as_floats(builder, _call(builder, name, zeros.type, *place, zeros))
+        return _as_floats(builder, call_llvm(builder, name, zeros.type, *place, zeros))
 
     return _FLOATS(span, types.int64, types.int64), emit
 
@@ -232,7 +232,7 @@ def store_first(typing_context: Any, span: Any, index: Any, count: Any, lanes: A
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         place = _first_items(context, builder, signature, args)
-        _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), args[3], *place)
+        call_llvm(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), args[3], *place)
 
     return types.none(span, types.int64, types.int64, _FLOATS), emit
 
@@ -243,7 +243,7 @@ def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         operands = _operands(context, builder, signature.args, args)
-        return _call(builder, f"llvm.fmuladd.v{LANES}f64", operands[0].type, *operands)
+        return call_llvm(builder, f"llvm.fmuladd.v{LANES}f64", operands[0].type, *operands)
 
     return _FLOATS(a, b, c), emit
 
@@ -313,7 +313,7 @@ def compress(typing_context: Any, lanes: Any, bits: Any) -> Any:
             builder.trunc(args[1], ir.IntType(LANES)), context.get_value_type(_MASK)
         )
         name = f"llvm.experimental.vector.compress.v{LANES}i32"
-        return _call(builder, name, vector, args[0], mask, ir.Constant(vector, ir.Undefined))
+        return call_llvm(builder, name, vector, args[0], mask, ir.Constant(vector, ir.Undefined))
 
     return lanes(lanes, types.int64), emit
 

@@ -195,11 +195,16 @@ def one_blas_thread() -> Iterator[None]:
                     process.blas_limit.restore_original_limits()
 
 
+def with_threads(work: Callable[[], Result], threads: int, *, long: bool = False) -> Result:
+    """`run` for one piece of work, in which `n_jobs=None` means all of `threads`."""
+    return run(lambda _: work(), [None], threads, long=long)[0]
+
+
 def interruptibly(work: Callable[[], Result], *, long: bool) -> Result:
     """Do `work` with BLAS on one thread, and aside if one of its calls could outlast a Ctrl-C."""
 
-    def guarded(_: None) -> Result:
+    def guarded() -> Result:
         with one_blas_thread():
             return work()
 
-    return run(guarded, [None], _usable_cores(), long=True)[0] if long else guarded(None)
+    return with_threads(guarded, _usable_cores(), long=True) if long else guarded()

@@ -15,14 +15,13 @@ from sapwood._core.compile import kernel
 from sapwood._core.lanes import LANES, load, load_first, multiply_add, store
 from sapwood._core.threads import blocks, run
 from sapwood._data.lines import Lines, extent, is_dense, read_ahead
-from sapwood._data.moments import check_squares
+from sapwood._data.moments import check_not_vanishing, check_squares
 from sapwood._data.numeric import OutOfRange
 
 # A mean this many deviations from zero costs a variance six of its sixteen digits.
 _FARTHEST_MEAN = 1e3
 # Sparse columns are seldom centred later. Beyond this, nine tenths of one are stored anyway.
 _FARTHEST_SPARSE_MEAN = 3
-_SMALLEST_SQUARE = 1e-280
 _TASK_CELLS = 600_000
 _MOST_TASKS = 64
 _CELLS_A_STORED_VALUE = 4
@@ -85,9 +84,8 @@ class Design:
             # First by one of the column's own values, so that a constant becomes exactly zero.
             move = np.where(is_far, mean if attempt else _first_row(X), 0.0)
             move = move.astype(X.dtype)  # so a float32 shift is exact too, as the two are close
-            X, origin = _shifted(X, move), origin + move
-        if len(vanishing := np.flatnonzero((squares < _SMALLEST_SQUARE) & (mean != 0))):
-            raise OutOfRange(int(vanishing[0]))
+            X, origin = shifted(X, move), origin + move
+        check_not_vanishing(squares, mean != 0)
         if not shift:
             X, origin, mean = given, np.zeros_like(origin), origin + mean
         return cls(X, weights, origin, mean, np.sqrt(variance), threads)
@@ -167,7 +165,7 @@ def _first_row(X: Matrix) -> Floats:
     return X[0] if isinstance(X, np.ndarray) else X[:1].toarray()[0]
 
 
-def _shifted(X: Matrix, move: Floats) -> Matrix:
+def shifted(X: Matrix, move: Floats) -> Matrix:
     if isinstance(X, np.ndarray):
         return X - move
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(move[None])

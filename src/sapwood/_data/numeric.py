@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
-from sapwood._core.checks import column_name, whole_or_unchanged
+from sapwood._core.checks import column_name, forget_fit, whole_or_unchanged
 from sapwood._core.compile import kernel
 from sapwood._core.threads import blocks, run
 from sapwood._data.schema import learn_features, read_features
@@ -48,8 +48,7 @@ def fitting(
     """
     with whole_or_unchanged(estimator):
         if afresh:
-            for name in [name for name in vars(estimator) if name.endswith("_")]:
-                delattr(estimator, name)
+            forget_fit(estimator)
         X = (learn_numbers if afresh else read_numbers)(estimator, X)
         is_untidy = sparse.issparse(X) and not X.has_canonical_format
         if is_untidy and (in_order or X.dtype != np.float64 or _repeats_a_cell(X)):

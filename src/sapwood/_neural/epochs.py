@@ -9,7 +9,7 @@ import math
 from sapwood._core.arrays import Integers
 from sapwood._core.borrowing import borrow
 from sapwood._core.compile import inline, kernel, step
-from sapwood._core.keys import derive, next_draw
+from sapwood._core.keys import deal, derive
 from sapwood._core.team import await_finish, await_task, claim, finish, open_phase
 from sapwood._neural.forward import go_back, go_forward, keep_answers
 from sapwood._neural.job import ADAM, Job
@@ -49,11 +49,7 @@ def perform(job: Job, request: int, first: int, n_chunks: int) -> int:
 @kernel
 def shuffle(order: Integers, rows: Integers, seed: int, label: int) -> None:
     """Put `rows` at the front of `order`, in a sequence that only the seed and label decide."""
-    state = derive(seed, label)
-    for place in range(len(rows)):
-        state, other = next_draw(state, place + 1)
-        order[place] = order[other]
-        order[other] = rows[place]
+    deal(rows, order, len(rows), derive(seed, label))
 
 
 @inline

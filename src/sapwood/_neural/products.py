@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 from sapwood._core.arrays import Array, Integers
 from sapwood._core.borrowing import address, tail
 from sapwood._core.compile import step
+from sapwood._core.lanes import call_llvm
 
 ROW_STEP, COLUMN_STEP = 8, 16
 
@@ -214,9 +215,7 @@ class _Panel:
         return self.builder.shuffle_vector(first, empty, everywhere)
 
     def _call(self, name: str, *args: Any) -> Any:
-        kind = ir.FunctionType(self.vector, [argument.type for argument in args])
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.builder.call(function, args)
+        return call_llvm(self.builder, name, self.vector, *args)
 
     def _vector_at(self, argument: int, index: Any) -> Any:
         at = self._address(argument, index, self.lanes)

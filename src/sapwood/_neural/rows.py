@@ -9,6 +9,7 @@ from scipy import sparse
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
 from sapwood._core.compile import kernel
 from sapwood._core.threads import blocks, run
+from sapwood._data.design import shifted
 from sapwood._data.lines import Lines
 
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS, _CELLS_A_THREAD = 100_000, 128, 500_000
@@ -25,7 +26,7 @@ def standardise(X: Matrix, origin: Floats, inverse: Floats, dtype: type, threads
     if isinstance(X, np.ndarray):
         return _without_zeros(X, origin, inverse, dtype, threads)
     if origin.any():
-        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
+        X = shifted(X, origin)
         X.sort_indices()
     values: Array = np.empty(X.nnz, dtype)
     for part in blocks(X.nnz, _BLOCK_CELLS):

@@ -14,11 +14,9 @@ from scipy import sparse
 
 from sapwood._core.arrays import Array, Floats, Matrix
 from sapwood._core.compile import kernel
-from sapwood._data.moments import check_squares
-from sapwood._data.numeric import OutOfRange
+from sapwood._data.moments import check_not_vanishing, check_squares
 from sapwood._neural.rows import by_blocks
 
-_SMALLEST_SQUARE = 1e-280
 _ROWS_TO_SETTLE, _OUTGROWN = 30, 2
 # At most a sixteenth of any fair sample lies this many deviations out. A few outliers do not count.
 _FAR, _FAR_SHARE, _LEAST_FAR_ROWS = 4, 0.25, 8
@@ -47,8 +45,7 @@ def measure_columns(
         origin, squares, support = measure(X, weights, threads, origin)
         squares = squares / np.where(support > 0, support, 1)
     check_squares(squares)
-    if len(vanishing := np.flatnonzero((squares < _SMALLEST_SQUARE) & (support > 0))):
-        raise OutOfRange(int(vanishing[0]))
+    check_not_vanishing(squares, support > 0)
     return _merged(earlier, Scaling(origin, np.sqrt(squares), support), X)
 
 

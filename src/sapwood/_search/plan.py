@@ -4,11 +4,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
+from sapwood._core.checks import is_routed
 from sapwood._data.sharing import Sharing, Variant
 
 
@@ -96,9 +96,9 @@ def _take_apart(entry: Entry) -> list[Entry]:
     ):
         return [entry]
     names = [name for name, _ in pipeline.steps]
-    is_routed = arguments and get_config()["enable_metadata_routing"]
     owners = {key.partition("__")[0] for key in [*changes, *arguments]}
-    if is_routed or not owners <= set(names) or not 1 < len(names) == len(set(names)):
+    has_plain_names = owners <= set(names) and 1 < len(names) == len(set(names))
+    if (arguments and is_routed()) or not has_plain_names:
         return [entry]
     steps = [
         Entry(changes.get(name, step), _under(name, changes), _under(name, arguments))

@@ -1,7 +1,7 @@
 """Each row's prediction by a model that did not see it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from sapwood._search.trials import Trial
 _BY_CLASS = "predict_proba", "predict_log_proba", "decision_function"
 
 
-def held_out_response(trial: Trial, method: str, classes: Sequence[Array] | None) -> Any:
+def _held_out_response(trial: Trial, method: str, classes: Sequence[Array] | None) -> Any:
     """A method's answer on the test rows, with a column for each of every output's `classes`."""
     answer = trial.response(method, trial.test)
     if method not in _BY_CLASS or classes is None or not hasattr(trial.last, "classes_"):
@@ -44,15 +44,6 @@ def _with_every_class(answer: Array, known: Array, classes: Array, method: str) 
     full = np.full((len(answer), len(classes)), absent, answer.dtype)
     full[:, np.searchsorted(classes, known)] = answer
     return full
-
-
-@dataclass(frozen=True)
-class _Predicting:
-    method: str
-    classes: list[Array] | None
-
-    def __call__(self, trial: Trial) -> Any:
-        return held_out_response(trial, self.method, self.classes)
 
 
 @described
@@ -98,7 +89,7 @@ def cross_val_predict(
         X,
         y,
         folds,
-        _Predicting(method, classes),
+        partial(_held_out_response, method=method, classes=classes),
         n_jobs=n_jobs,
         verbose=bool(verbose),
         pre_dispatch=pre_dispatch,

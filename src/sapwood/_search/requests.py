@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
@@ -13,6 +12,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from sapwood._core import parameters as allow
+from sapwood._core.checks import is_routed
 from sapwood._data.folds import Fold
 from sapwood._search.quick_scores import Truth
 from sapwood._search.rows import count_rows
@@ -44,10 +44,6 @@ class Routes(NamedTuple):
         routed = process_routing(router, "fit", **arguments)
         scoring = routed.scorer.score if "scorer" in routed or not arguments else {}
         return cls(routed.estimator.fit, routed.splitter.split, scoring)
-
-
-def is_routed() -> bool:
-    return bool(get_config()["enable_metadata_routing"])
 
 
 def route(

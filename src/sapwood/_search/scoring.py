@@ -8,11 +8,10 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
-from sapwood._core.checks import score_with_weights
+from sapwood._core.checks import is_routed, score_with_weights
 from sapwood._search.plan import is_ours
 from sapwood._search.quick_scores import QUICK, Scored, Truth
 from sapwood._search.rows import Side, duplicate
@@ -49,7 +48,7 @@ class Scoring:
         self.metrics, self.is_several = name_metrics(scoring), is_several(scoring)
         self.truth, self.arguments, self.error_score = truth, dict(arguments), error_score
         self.scorer = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
-        self._is_routed = bool(arguments) and get_config()["enable_metadata_routing"]
+        self._is_routed = bool(arguments) and is_routed()
         weights = self.arguments.get("sample_weight")
         self._weights = None if weights is None else np.asarray(weights, float)
         # Routing tells several scorers apart by their requests, which only scikit-learn's heed.

@@ -17,13 +17,13 @@ from sklearn.utils import get_tags
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
-from sapwood._core.checks import whole_or_unchanged
+from sapwood._core.checks import forget_fit, is_routed, whole_or_unchanged
 from sapwood._core.executor import Executor
 from sapwood._core.parameters import check_parameters
 from sapwood._search.descriptions import described
 from sapwood._search.evaluation import Evaluation, Results
 from sapwood._search.plan import Entry, learns_by_ours
-from sapwood._search.requests import RULES, Routes, Table, is_routed
+from sapwood._search.requests import RULES, Routes, Table
 from sapwood._search.scoring import SINGLE, is_several, name_metrics
 
 _RULES = RULES | {
@@ -78,8 +78,7 @@ class _Search:
             )
         results = evaluation.run(candidates, table, routes, train_scores=self.return_train_score)
         with whole_or_unchanged(self):
-            for name in [name for name in vars(self) if name.endswith("_")]:
-                delattr(self, name)
+            forget_fit(self)
             self.n_splits_, self.cv_results_ = len(table.folds), _tabulate(candidates, results)
             self.multimetric_ = is_several(self.scoring) or list(results.test) != [SINGLE]
             if self.multimetric_:

@@ -9,6 +9,19 @@ from sapwood._core.arrays import Floats, Integers
 from sapwood._core.keys import draw_seed, member_seed
 
 
+class Indexable:
+    """An ensemble as the list of its `estimators_`."""
+
+    def __len__(self: Any) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self: Any, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __bool__(self) -> bool:
+        return True
+
+
 def new_seeds(ensemble: Any, n_kept: int) -> list[int]:
     """The seeds of the members that a fit adds to those of a warm start. Called by `fit`."""
     if ensemble.n_estimators < n_kept:

@@ -37,7 +37,7 @@ from sapwood._trees.descriptions import (
     NUMBERS,
     described,
 )
-from sapwood._trees.ensembles import new_seeds, rows_to_score
+from sapwood._trees.ensembles import Indexable, new_seeds, rows_to_score
 from sapwood._trees.estimators import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -71,7 +71,7 @@ _PATH = TREE_PATH | {"n_estimators": _PARAMETERS["n_estimators"]}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Forest(TreeModel):
+class Forest(Indexable, TreeModel):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: float | None = None
@@ -228,15 +228,6 @@ class Forest(TreeModel):
         trees = self._fitted_trees()
         totals = np.sum([importances(trees.tree(index)) for index in range(len(trees))], axis=0)
         return totals / (totals.sum() or 1.0)
-
-    def __len__(self) -> int:
-        return len(self.estimators_)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __bool__(self) -> bool:
-        return True
 
     def apply(self, X: Any) -> Integers:
         """The leaf at which each row ends in each tree: shape (n_samples, n_estimators)."""

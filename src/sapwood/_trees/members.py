@@ -12,7 +12,7 @@ from sapwood._trees.joining import join
 from sapwood._trees.origins import Origin, tree_parameters
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.settings import count_tries
-from sapwood._trees.sources import COLUMN_ATTRIBUTES
+from sapwood._trees.sources import column_attributes
 
 
 class Members(Sequence[Tree]):
@@ -68,8 +68,7 @@ def adopt(tree: Tree, owner: Any, packed: PackedTrees) -> Tree:
     """Make an unfitted tree the estimator of one of an ensemble's packed trees."""
     tree._trees, tree.n_outputs_ = packed, getattr(owner, "n_outputs_", 1)
     tree.max_features_ = count_tries(tree.max_features, owner.n_features_in_)
-    known = vars(owner)
-    tree.__dict__.update({name: known[name] for name in COLUMN_ATTRIBUTES if name in known})
+    vars(tree).update(column_attributes(owner))
     return tree
 
 

@@ -25,8 +25,12 @@ from sapwood._data.sharing import Answer, Variant
 
 Made = TypeVar("Made")
 
-COLUMN_ATTRIBUTES = "_schema", "_column_labels", "n_features_in_", "feature_names_in_"
-"""What reading a table leaves on a model."""
+_COLUMN_ATTRIBUTES = "_schema", "_column_labels", "n_features_in_", "feature_names_in_"
+
+
+def column_attributes(model: Any) -> dict[str, Any]:
+    """What reading a table has left on a model."""
+    return {name: vars(model)[name] for name in _COLUMN_ATTRIBUTES if name in vars(model)}
 
 
 class Source:
@@ -93,8 +97,7 @@ class _Reading(NamedTuple):
 def _read(model: Any, X: Any) -> _Reading:
     reader = copy(model)
     numbers = reader._learn_features(X)
-    attributes = {name: vars(reader)[name] for name in COLUMN_ATTRIBUTES if name in vars(reader)}
-    return _Reading(attributes, numbers.tocsr() if issparse(numbers) else numbers)
+    return _Reading(column_attributes(reader), numbers.tocsr() if issparse(numbers) else numbers)
 
 
 def _has_every_level(schema: Schema, X: Array) -> bool:

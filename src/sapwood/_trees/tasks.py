@@ -126,9 +126,9 @@ class TreeModel(MultiOutputMixin, TreeHolder):
         *,
         random_cuts: bool,
         threads: int,
-        source: Source | None = None,
+        source: Source,
     ) -> Training:
-        """`X` is the numbers of `source`, if it comes from one."""
+        """`X` is the numbers of `source`."""
         weights = check_weights(sample_weight, X.shape[0])
         y, targets, weights = self._learn_targets(y, X.shape[0], weights)
         self.n_outputs_ = y.shape[1]
@@ -138,7 +138,7 @@ class TreeModel(MultiOutputMixin, TreeHolder):
             labels = targets.labels[rows].astype(np.min_scalar_type(targets.width))
             rows = rows[np.argsort(labels, kind="stable")]
         rules = make_rules(self, X, rows, random_cuts=random_cuts)
-        ranks = (source or Source(X)).rank(self, X, None, threads, random_cuts)
+        ranks = source.rank(self, X, None, threads, random_cuts)
         return Training(Plan(ranks, targets, rules, self.ccp_alpha), y, weights, rows)
 
     def _average(self, X: Any) -> Floats:

@@ -5,7 +5,7 @@ import math
 from sapwood._core.arrays import Integers
 from sapwood._core.borrowing import borrow, is_raised, tail
 from sapwood._core.compile import kernel, step
-from sapwood._core.keys import derive, next_draw
+from sapwood._core.keys import deal, derive
 from sapwood._core.lane_math import magnitude
 from sapwood._core.lanes import LANES, lane_sum, load, spread, store
 from sapwood._core.vectors import dot
@@ -73,12 +73,11 @@ def run_epochs(
 
 @step
 def _arrange(rows: Integers, order: Integers, shuffle: bool, key: int) -> None:
-    for place in range(len(order)):
-        other = place
-        if shuffle:
-            key, other = next_draw(key, place + 1)
-        order[place] = order[other]
-        order[other] = rows[place]
+    if shuffle:
+        deal(rows, order, len(order), key)
+    else:
+        for place in range(len(order)):
+            order[place] = rows[place]
 
 
 @step

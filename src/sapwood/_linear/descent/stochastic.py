@@ -12,6 +12,7 @@ from sapwood._core.threads import blocks, raise_if_stopped, run, stop_flag
 from sapwood._data.design import by_rows
 from sapwood._data.folds import Fold
 from sapwood._data.lines import Lines
+from sapwood._data.moments import SMALLEST_SQUARE
 from sapwood._data.numeric import OutOfRange
 from sapwood._linear.descent.epochs import run_epochs
 from sapwood._linear.descent.job import (
@@ -31,7 +32,6 @@ from sapwood._linear.descent.schedules import choose_schedule, rate_unit
 
 _LEAST_BLOCK_ROWS = 32
 _CELLS_A_COLUMN = 3  # with so many stored values, a pass over the columns hardly shows
-_SMALLEST_SQUARE = 1e-280
 _FARTHEST_MEAN = 1e3
 _LEAST_ADAPTIVE_RATE = 1e-6
 _CELLS_A_ROW = 50
@@ -203,9 +203,9 @@ def _prepare(
 
     origin, squares = about_centre(scaling.moments, settings.fit_intercept)
     filled = scaling.moments[2]
-    varies = squares > _SMALLEST_SQUARE
+    varies = squares > SMALLEST_SQUARE
     if not (settings.penalty and settings.alpha):  # a penalty would leave such a column unused
-        vanishes = (filled > 0) & ~varies & (origin * origin <= _SMALLEST_SQUARE)
+        vanishes = (filled > 0) & ~varies & (origin * origin <= SMALLEST_SQUARE)
         if vanishes.any():
             raise OutOfRange(int(columns[vanishes.argmax()]))
     width = -(-len(columns) // LANES) * LANES
