@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sapwood._auto.compare import compare as compare
     from sapwood._storage.archive import load as load
     from sapwood._storage.archive import save as save
+    from sapwood._table.reading import read_table as read_table
     from sapwood.ensemble import *  # noqa: F403
     from sapwood.linear_model import *  # noqa: F403
     from sapwood.model_selection import GridSearchCV as GridSearchCV
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "_auto.compare": ["compare"],
     "_storage.archive": ["load", "save"],
+    "_table.reading": ["read_table"],
     "ensemble": [
         "BaggingClassifier",
         "BaggingRegressor",

@@ -13,6 +13,7 @@ from sapwood._auto.metrics import METRICS
 from sapwood._auto.portfolio import Entrant, candidates
 from sapwood._auto.problem import pose
 from sapwood._data.folds import make_folds
+from sapwood._table.sheet import Options
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -28,7 +29,7 @@ def signal(n_rows=500, seed=0):
 
 
 def posed(table, target="y", task=None, metric=None, drop=(), keep=()):
-    return pose(table, target, task, metric, 5, list(drop), list(keep))
+    return pose(table, target, task, metric, 5, list(drop), list(keep), Options())
 
 
 def found(result):
@@ -203,8 +204,10 @@ def test_a_clock_with_several_rows_a_tick_is_no_row_number():
 
 
 @pytest.mark.parametrize("twin", ["SÃO PAULO", "Sa\u0303o Paulo", "São\xa0Paulo", "São Paulo."])
-def test_two_spellings_of_a_category_are_pointed_out(twin):
-    assert found(posed(signal(20).assign(town=["São Paulo", twin] * 10))) == {("spelling", "town")}
+def test_two_spellings_of_a_category_are_merged(twin):
+    assert found(posed(signal(20).assign(town=["São Paulo", twin, "Rio", "Rio"] * 5))) == {
+        ("spelling", "town")
+    }
 
 
 def test_the_baseline_has_no_skill_however_the_folds_round():
@@ -248,16 +251,19 @@ def test_the_task_and_the_labels(values, options, classes):
     assert repr(labels if labels is None else labels.tolist()) == repr(classes)
 
 
-def test_numbers_that_cannot_be_read_are_never_taken_for_categories_in_silence():
+def test_a_frame_s_columns_are_read_as_a_file_s():
     table = signal(100).assign(
-        price=[f"{n * 37:,}" for n in range(100)], doors=["2", "4", "5+", "2"] * 25
+        price=[f"${n * n:,}.5" for n in range(100)],
+        doors=["2", "4", "5+", "2"] * 25,
+        day=pd.date_range("2024-01-01", periods=100).strftime("%d/%m/%Y"),
     )
-    with pytest.raises(ValueError, match=r"'price' seems to hold numbers, but '1,036' in row 29"):
-        posed(table)
-    assert found(posed(table, drop=["price"])) == {("read_as_category", "doors")}
-    days = pd.date_range("2024-01-01", periods=100).strftime("%d/%m/%Y")
-    with pytest.raises(ValueError, match="'day' seems to hold dates"):
-        posed(signal(100).assign(day=days))
+    problem = posed(table, drop=["A ", "b", "c"])
+    assert [column.kind for column in problem.columns] == ["number", "category", "date"]
+    assert found(problem) == {
+        ("reading", "price"),
+        ("read_as_category", "doors"),
+        ("reading", "day"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -268,10 +274,9 @@ def test_numbers_that_cannot_be_read_are_never_taken_for_categories_in_silence()
         (signal().assign(y="same"), {}, "only one value"),
         (signal(12).assign(y=[np.inf, *range(11)]), {}, "infinite"),
         (signal(12).assign(y=list("abcdefghijkl")), {}, "too many for classes"),
-        (signal(12).assign(y=list("ab") * 6), {"task": "regression"}, "'a' in row 1"),
+        (signal(12).assign(y=list("ab") * 6), {"task": "regression"}, "such as 'a'"),
         (signal(12).assign(y=list("abc") * 4), {"metric": "roc_auc"}, "two classes"),
         (signal(), {"drop": ["a", "b", "c"]}, "No column is left"),
-        (signal().assign(**{"^a$": 1}), {}, "Rename column"),
         (signal(12).assign(y=np.arange(12) * 1e-200), {}, "too extreme"),
         (signal(12).assign(tags=[[1]] * 12), {}, "'tags' holds Object"),
         (signal(), {"drop": "d"}, "no column 'd'"),

@@ -1,11 +1,12 @@
 """The main job: the best model for a table, and how good it really is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from sapwood._auto.metrics import Task
 from sapwood._auto.problem import pose
+from sapwood._table.sheet import Options
 
 if TYPE_CHECKING:
     from sapwood._auto.contest import Comparison
@@ -22,14 +23,18 @@ def compare(
     keep: str | Iterable[str] = (),
     n_jobs: int | None = None,
     random_state: int = 0,
+    types: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    sheet: str | int | None = None,
+    header_row: int | None = None,
 ) -> "Comparison":
     """Score a baseline, linear models, a tree and forests on the same folds, and keep the best.
 
     Parameters
     ----------
     table : path, pandas.DataFrame or polars.DataFrame
-        A frame, a Parquet file, or a comma-separated UTF-8 file. Text, dates and missing values
-        need no preparation.
+        Anything that `read_table` reads. Text, dates and missing values need no preparation.
     target : str
         The column to predict. Rows without it are dropped and counted.
     task : {"regression", "classification"}, optional
@@ -46,6 +51,8 @@ def compare(
         The number of threads. None and -1 mean every usable core. It never changes the result.
     random_state : int, default=0
         The seed of the folds and of the models.
+    types, encoding, separator, sheet, header_row : optional
+        As for `read_table`.
 
     Returns
     -------
@@ -68,7 +75,9 @@ def compare(
         raise ValueError(f"n_jobs must be a non-zero integer. Got {n_jobs!r}.")
     if not (isinstance(random_state, Integral) and 0 <= random_state < 2**32):
         raise ValueError(f"random_state must be an integer in [0, 2**32). Got {random_state!r}.")
-    problem = pose(table, str(target), task, metric, int(cv), _names(drop), _names(keep))
+    options = Options(encoding, separator, sheet, header_row, types)
+    named = _names(drop), _names(keep)
+    problem = pose(table, str(target), task, metric, int(cv), *named, options, n_jobs)
 
     from sapwood._auto.contest import run_contest  # the learners take over a second to import
 

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from sapwood._auto.estimate import Estimate, choose_smoothing, judge
-from sapwood._auto.findings import Finding
 from sapwood._auto.model import TableModel
 from sapwood._auto.portfolio import Candidate, Entrant, candidates
 from sapwood._auto.problem import Problem
@@ -20,6 +19,8 @@ from sapwood._data.folds import Fold, make_folds
 from sapwood._search.engine import run_trials, whole
 from sapwood._search.plan import Entry
 from sapwood._search.trials import Trial
+from sapwood._table.findings import Finding
+from sapwood._table.sheet import Form
 
 _log = logging.getLogger("sapwood")
 
@@ -44,6 +45,8 @@ class Comparison:
         The chosen model, fitted to all rows.
     models : dict of str to TableModel
         Every model of the leaderboard by name, fitted to all rows.
+    form : Form
+        The table's `format`, and its `encoding`, `separator` or `sheet`.
     """
 
     task: str
@@ -53,6 +56,7 @@ class Comparison:
     findings: list[Finding]
     model: TableModel
     models: dict[str, TableModel]
+    form: Form
 
 
 class _Entry(NamedTuple):
@@ -89,7 +93,9 @@ def run_contest(problem: Problem, n_folds: int, n_jobs: int | None, seed: int) -
     if model.name != leaderboard["model"][0]:
         message = f"Chose {model.name} by log loss, which is steadier than {metric.name}."
         findings.append(Finding("choice", None, message))
-    return Comparison(target.task, len(target.rows), estimate, leaderboard, findings, model, models)
+    return Comparison(
+        target.task, len(target.rows), estimate, leaderboard, findings, model, models, problem.form
+    )
 
 
 def _enter_all(
@@ -121,7 +127,7 @@ def _enter(
     held_out = np.empty((len(features), *fits[0].value.shape[1:]))
     for fold, fit in zip(folds, fits, strict=True):
         held_out[fold.test] = fit.value
-    return _Entry(final.value, held_out, final.fit_seconds)
+    return _Entry(replace(final.value, habits=problem.habits), held_out, final.fit_seconds)
 
 
 def _observe(trial: Trial) -> Floats | TableModel:

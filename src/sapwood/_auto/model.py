@@ -1,17 +1,20 @@
 """The model that `compare` hands back: from a table's raw rows to predictions."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sapwood._auto.findings import counted
 from sapwood._core.arrays import Array, Floats
 from sapwood._data.encoders import Encoder
 from sapwood._table.columns import TableColumn
-from sapwood._table.sources import listing, read_table, require_columns
+from sapwood._table.files import open_sheet
+from sapwood._table.new_rows import Habits, NewRows
+from sapwood._table.sheet import Options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,11 +49,12 @@ class TableModel:
     estimator: Any = None
     encoder: Encoder | None = None
     smoothing: float = 0.0
+    habits: Habits = field(default_factory=Habits)
 
     def __repr__(self) -> str:
         return f"<TableModel: {self.name}, predicting {self.target!r}>"
 
-    def predict(self, table: Any) -> Array:
+    def predict(self, table: Any, **options: Any) -> Array:
         """Predict the target for each row.
 
         Parameters
@@ -64,10 +68,12 @@ class TableModel:
         ndarray of shape (n_rows,)
             Numbers, or labels from `classes_`.
         """
-        answers = self.answer(self._read(table))
+        return self.decide(self._answer_all(table, options))
+
+    def decide(self, answers: Floats) -> Array:
         return answers if self.classes_ is None else self.classes_[answers.argmax(axis=1)]
 
-    def predict_proba(self, table: Any) -> Floats:
+    def predict_proba(self, table: Any, **options: Any) -> Floats:
         """The probability of each class, for each row.
 
         Parameters
@@ -81,7 +87,7 @@ class TableModel:
         """
         if self.classes_ is None:
             raise ValueError(f"This model predicts {self.target!r} as a number, not as classes.")
-        return self.answer(self._read(table))
+        return self._answer_all(table, options)
 
     def answer(self, features: Floats) -> Floats:
         """Numbers or probabilities, for rows that `columns` have already read."""
@@ -98,25 +104,24 @@ class TableModel:
     def check(self) -> None:
         if self.prior.shape != (() if self.classes_ is None else self.classes_.shape):
             raise ValueError("a model's classes do not match its prior")
-        if not all(isinstance(column, TableColumn) for column in self.columns):
+        if {type(column) for column in self.columns} != {TableColumn}:
             raise ValueError("a model's columns are malformed")
+        # Whatever else is amiss shows now, and not in the middle of the user's rows.
+        answers = self.answer(np.repeat([[0], [np.nan]], len(self.columns), axis=1))
+        if answers.shape != (2, *self.prior.shape) or not isinstance(self.habits, Habits):
+            raise ValueError("a model's parts do not fit together")
 
-    def _read(self, source: Any) -> Floats:
-        names = [column.name for column in self.columns]
-        table = read_table(source)
-        require_columns(table, names)
-        features = np.empty((table.height, len(names)), order="F")
-        for index, column in enumerate(self.columns):
-            cells = table[column.name]
-            features[:, index] = values = column.read(cells)
-            if len(unseen := column.unseen(cells, values)):
-                examples = listing(unseen.unique(maintain_order=True).to_list(), 3)
-                warnings.warn(
-                    f"Column {column.name!r} has unseen categories in "
-                    f"{counted(len(unseen), 'row')}, treated as missing: {examples}.",
-                    stacklevel=3,
-                )
-        return features
+    @contextmanager
+    def reading(self, source: Any, options: Options, *carried: str) -> Iterator[NewRows]:
+        with open_sheet(source, options, [column.name for column in self.columns]) as sheet:
+            yield NewRows(sheet, self.columns, self.habits, options, carried)
+
+    def _answer_all(self, source: Any, options: dict[str, Any]) -> Floats:
+        with self.reading(source, Options(**options)) as new:
+            answers = np.concat([self.answer(rows.values) for rows, _ in new])
+        for finding in new.findings():
+            warnings.warn(finding.message, stacklevel=3)
+        return answers
 
 
 def estimator_inputs(
@@ -128,7 +133,12 @@ def estimator_inputs(
     if all(column.kind != "category" for column in columns):
         return features
     pairs = zip(columns, features.T, strict=True)
-    return pl.DataFrame({column.name: column.write(values) for column, values in pairs})
+    return pl.DataFrame({str(at): _as_cells(*pair) for at, pair in enumerate(pairs)})
+
+
+def _as_cells(column: TableColumn, values: Floats) -> pl.Series:
+    numbers = pl.Series(values, nan_to_null=column.kind == "category")
+    return numbers.cast(pl.UInt32).cast(pl.String) if column.kind == "category" else numbers
 
 
 def smooth(probabilities: Floats, prior: Floats, smoothing: float | Floats) -> Floats:

@@ -3,20 +3,23 @@
 Nothing here imports a learner, so a mistake in the table or the options is reported at once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from sapwood._auto.findings import Finding
 from sapwood._auto.metrics import DEFAULT_METRICS, METRICS, Metric, Task
-from sapwood._auto.screening import reason_to_drop, refuse_misread, suspect_misread
+from sapwood._auto.screening import reason_to_drop
 from sapwood._auto.target import Target, read_target
 from sapwood._core.arrays import Floats, Integers
 from sapwood._data.repeats import group_copies
 from sapwood._table.columns import TableColumn
-from sapwood._table.sources import listing, read_table, require_columns
+from sapwood._table.files import open_sheet
+from sapwood._table.findings import Finding, listing
+from sapwood._table.names import find_columns, with_twins
+from sapwood._table.new_rows import Habits
+from sapwood._table.reading import Table, read_sheet
+from sapwood._table.sheet import Form, Options
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Problem:
     """Rows with the same label share a fold."""
     metric: Metric
     findings: list[Finding]
+    form: Form
+    habits: Habits
 
 
 def pose(
@@ -39,28 +44,35 @@ def pose(
     n_folds: int,
     drop: list[str],
     keep: list[str],
+    options: Options,
+    n_jobs: int | None = None,
 ) -> Problem:
     task = _task_of(task, metric_name)
-    table = read_table(source)
-    for names in ([target_name], drop, keep):
-        require_columns(table, names)
-    if target_name in drop + keep:
-        raise ValueError(f"{target_name!r} is the target, so it cannot be dropped or kept.")
-    if both := [name for name in drop if name in keep]:
-        raise ValueError(f"Cannot both drop and keep {listing(both)}.")
+    with open_sheet(source, options, [target_name, *drop, *keep], whole=True) as sheet:
+        (target_name,), drop, keep = (
+            find_columns(names, sheet.names) for names in ([target_name], drop, keep)
+        )
+        if target_name in drop + keep:
+            raise ValueError(f"{target_name!r} is the target, so it cannot be dropped or kept.")
+        if both := [name for name in drop if name in keep]:
+            raise ValueError(f"Cannot both drop and keep {listing(both)}.")
+        names = [name for name in sheet.names if name not in drop]
+        table = read_sheet(sheet, options, names, [target_name], n_jobs)
 
-    findings: list[Finding] = []
-    target = read_target(table[target_name], source, task, n_folds, findings)
+    findings = list(table.findings)
+    cells = table.columns[target_name], table.written[target_name]
+    target = read_target(target_name, *cells, source, task, n_folds, findings)
     metric = METRICS[metric_name] if metric_name else DEFAULT_METRICS[target.task]
     if metric.name == "roc_auc" and target.values.max() > 1:
         raise ValueError(f"roc_auc needs two classes, and {target_name!r} has more.")
-    offered = [cells for cells in table if cells.name not in (target_name, *drop)]
-    columns, features = _choose_features(offered, target, keep, findings)
+    columns, features = _choose_features(table, target, keep, findings)
     groups = group_copies(features)
     if copies := len(groups) - len(np.unique(groups)):
         message = f"Rows that repeat an earlier row's features share its fold ({copies:,} in all)."
         findings.append(Finding("repeated_rows", None, message))
-    return Problem(columns, features, target, groups, metric, findings)
+    styles = tuple(sorted(set(table.styles.values())))
+    habits = Habits(table.form.separator, styles, with_twins(sheet.names))
+    return Problem(columns, features, target, groups, metric, findings, table.form, habits)
 
 
 def _task_of(task: Task | None, metric_name: str | None) -> Task | None:
@@ -77,9 +89,9 @@ def _task_of(task: Task | None, metric_name: str | None) -> Task | None:
 
 
 def _choose_features(
-    offered: list[pl.Series], target: Target, keep: list[str], findings: list[Finding]
+    table: Table, target: Target, keep: list[str], findings: list[Finding]
 ) -> tuple[tuple[TableColumn, ...], Floats]:
-    columns, values = _read_features(offered, target.rows, keep, findings)
+    columns, values = _read_features(table, target)
     is_new = group_copies(values) == np.arange(len(values)) if columns else np.empty(0)
     ranks = np.unique(target.values, return_inverse=True)[1]
     chosen, dropped = [], []
@@ -96,17 +108,14 @@ def _choose_features(
     return tuple(columns[index] for index in chosen), values[:, chosen]
 
 
-def _read_features(
-    offered: list[pl.Series], rows: Integers, keep: list[str], findings: list[Finding]
-) -> tuple[list[TableColumn], Floats]:
-    columns, values = [], np.empty((len(rows), len(offered)), order="F")
-    for index, whole in enumerate(offered):
-        # Rows without a target, a footnote for one, have no say in a column's kind.
-        cells = whole if len(rows) == len(whole) else whole.gather(rows)
-        column = TableColumn.learn(cells)
-        if column.name not in keep:
-            refuse_misread(column, whole, "--drop it, or --keep it as categories")
-        findings += suspect_misread(column, whole)
-        values[:, index] = column.read(cells)
-        columns.append(column)
+def _read_features(table: Table, target: Target) -> tuple[list[TableColumn], Floats]:
+    names, rows = [name for name in table.columns if name != target.name], target.rows
+    columns, values = [], np.full((len(rows), len(names)), np.nan, order="F")
+    for index, name in enumerate(names):
+        reading = table.columns[name]
+        if len(rows) < table.height:
+            reading = replace(reading, values=reading.values.gather(rows))
+        columns.append(column := TableColumn.learn(name, reading, table.styles.get(name)))
+        if column.kind != "text":
+            values[:, index] = column.encode(reading.values)
     return columns, values

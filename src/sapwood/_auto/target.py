@@ -1,18 +1,19 @@
 """The target column: which rows have one, what the task is, and what the classes are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sapwood._auto.findings import Finding, counted
 from sapwood._auto.metrics import Task
-from sapwood._auto.screening import refuse_misread, suspect_misread
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._data.frames import Label, is_frame
-from sapwood._table.columns import TableColumn, as_text
-from sapwood._table.sources import listing
+from sapwood._table.columns import TableColumn
+from sapwood._table.findings import Finding, counted, listing
+from sapwood._table.kinds import Reading
+from sapwood._table.styles import type_flag
+from sapwood._table.words import as_text
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 1000
@@ -36,11 +37,19 @@ class Target:
 
 
 def read_target(
-    cells: pl.Series, source: Any, task: Task | None, n_folds: int, findings: list[Finding]
+    name: str,
+    reading: Reading,
+    cells: pl.Series,
+    source: Any,
+    task: Task | None,
+    n_folds: int,
+    findings: list[Finding],
 ) -> Target:
-    """`source` is what the user gave, a path or a frame, from which the labels take their type."""
-    name, column = cells.name, TableColumn.learn(cells)
-    values = column.read(cells)
+    """`cells` are as they were written. The labels take their type from `source`, if a frame."""
+    if reading.kind == "text":
+        reading = replace(reading, kind="code")
+    column = TableColumn.learn(name, reading)
+    values = column.encode(reading.values)
     rows = np.flatnonzero(~np.isnan(values))
     if len(rows) < (needed := max(FEWEST_ROWS, 2 * n_folds)):
         raise ValueError(
@@ -52,8 +61,8 @@ def read_target(
         written = f" (written {listing(spellings)})" if spellings else ""
         message = f"Dropped {counted(absent, 'row')} with no value for {name!r}{written}."
         findings.append(Finding("missing_target", name, message))
-    distinct, first, codes = np.unique(values[rows], return_index=True, return_inverse=True)
-    _refuse_unusable(column, cells, distinct, task)
+    distinct, codes = np.unique(values[rows], return_inverse=True)
+    _refuse_unusable(column, distinct, task)
     if (task or _guess_task(column, distinct, len(rows), findings)) == "regression":
         if not 1 / _WIDEST_RANGE < (spread := np.ptp(distinct)) < _WIDEST_RANGE:
             raise ValueError(
@@ -66,8 +75,7 @@ def read_target(
             f"The target {name!r} has {len(distinct):,} different values in {len(rows):,} rows, "
             f"too many for classes: the limit is half the rows, and at most {MOST_CLASSES:,}."
         )
-    findings += suspect_misread(column, cells)
-    labels = _labels(cells, rows[first], source)
+    labels = _labels(name, cells, rows[_usual_rows(cells.gather(rows), codes)], source)
     # Sorted as labels, which is the order that scikit-learn's metrics assume of probabilities.
     order = sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at]))
     classes, codes = labels[order], np.argsort(order)[codes]
@@ -77,9 +85,7 @@ def read_target(
     return Target(name, rows, codes, classes)
 
 
-def _refuse_unusable(
-    column: TableColumn, cells: pl.Series, distinct: Floats, task: Task | None
-) -> None:
+def _refuse_unusable(column: TableColumn, distinct: Floats, task: Task | None) -> None:
     name = column.name
     if len(distinct) == 1:
         raise ValueError(f"The target {name!r} has only one value, so there is nothing to predict.")
@@ -88,10 +94,11 @@ def _refuse_unusable(
     if np.isinf(distinct).any():
         raise ValueError(f"The target {name!r} holds an infinite value.")
     if task == "regression" and column.kind == "category":
-        TableColumn(name, "number").read(cells)  # names the first cell that is not a number
-        raise ValueError(f"The target {name!r} holds codes, and regression needs numbers.")
-    if task != "classification":
-        refuse_misread(column, cells, "or pass --task classification")
+        odd = next((level for level in column.levels if not level.isdecimal()), column.levels[0])
+        raise ValueError(
+            f"Regression needs numbers, and the target {name!r} holds words or codes such as "
+            f"{odd[:60]!r}. {type_flag(name, 'number')} would read those that it can."
+        )
 
 
 def _guess_task(
@@ -110,10 +117,18 @@ def _guess_task(
     return "classification"
 
 
-def _labels(cells: pl.Series, rows: Integers, source: Any) -> Array:
+def _usual_rows(cells: pl.Series, codes: Integers) -> Integers:
+    """For each class, a row that has its commonest spelling."""
+    rows = pl.DataFrame({"code": codes, "cell": as_text(cells)}).with_row_index()
+    spellings = rows.group_by("code", "cell").agg(pl.len(), pl.col("index").min())
+    usual = spellings.sort("code", "len", "cell").unique("code", keep="last", maintain_order=True)
+    return usual["index"].to_numpy()
+
+
+def _labels(name: str, cells: pl.Series, rows: Integers, source: Any) -> Array:
     """The labels in these rows, as the user has them."""
-    if hasattr(source, "iloc"):
-        position = list(map(str, source.columns)).index(cells.name)
+    if hasattr(source, "iloc") and name in (names := list(map(str, source.columns))):
+        position = names.index(name)
         labels = source.iloc[rows, position].tolist()
     elif is_frame(source) or cells.dtype != pl.String:
         labels = cells.gather(rows).to_list()
@@ -123,4 +138,5 @@ def _labels(cells: pl.Series, rows: Integers, source: Any) -> Array:
         # A file's labels become integers only if they would be written back unchanged.
         labels = (whole if whole.cast(pl.String).equals(text) else text).to_list()
     labels = [label if isinstance(label, Label) else str(label) for label in labels]
+    labels = [label.strip() if isinstance(label, str) else label for label in labels]
     return np.array(labels, object if any(isinstance(x, str) for x in labels) else None)

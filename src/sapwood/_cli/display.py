@@ -11,20 +11,22 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sapwood._auto.findings import counted
 from sapwood._auto.metrics import METRICS
+from sapwood._table.findings import counted
+from sapwood._table.reading import describe_kinds
 
 if TYPE_CHECKING:
     from sapwood._auto.contest import Comparison
 
 _DIGITS = 4
-_FINDINGS_OF_A_KIND = 5
+_FINDINGS_OF_A_KIND = 12
 
 
 def print_json(result: "Comparison") -> None:
     summary = {
         "task": result.task,
         "model": result.model.name,
+        "table": asdict(result.form),
         "estimate": asdict(result.estimate),
         "leaderboard": result.leaderboard.to_dicts(),
         "findings": [asdict(finding) for finding in result.findings],
@@ -43,6 +45,9 @@ def print_result(result: "Comparison", n_folds: int, outputs: list[Path]) -> Non
         f"({task}) from {counted(len(model.columns), 'column')}:",
         f"{result.n_rows:,} rows in {n_folds} shuffled folds",
     )
+    say(Text(f"Read {result.form}.", "dim"))
+    for line in describe_kinds({column.name: column.kind for column in model.columns}):
+        say(Text(line, "dim"))
     say(_leaderboard(result))
     value, low, high, baseline = map(
         _figure, (estimate.value, estimate.low, estimate.high, estimate.baseline)

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from sapwood import __version__
 
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+_TABLE = "a CSV, TSV, Excel, Parquet or JSON Lines file, or - for standard input"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command is None:
         parser.print_help(sys.stderr)
         return _MISUSED
+    options["types"] = dict(options["types"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -67,8 +69,8 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
     purpose = "find the best model for a table, and how good it is"
-    flag = commands.add_parser("compare", help=purpose, description=purpose).add_argument
-    flag("table", type=Path, metavar="TABLE", help="a CSV or Parquet file")
+    flag = _add_command(commands, "compare", purpose)
+    flag("table", metavar="TABLE", help=_TABLE)
     flag("--target", required=True, metavar="COLUMN", help="the column to predict")
     flag("--task", help="regression or classification (default: from the metric or the target)")
     flag("--metric", help="rmse (default), mae or r2; log_loss (default), accuracy or roc_auc")
@@ -88,8 +90,39 @@ def _parser() -> argparse.ArgumentParser:
     flag("--json", action="store_true", dest="as_json", help="print the result as one JSON object")
 
     purpose = "apply a saved model to new rows"
-    flag = commands.add_parser("predict", help=purpose, description=purpose).add_argument
+    flag = _add_command(commands, "predict", purpose)
     flag("model_file", type=Path, metavar="MODEL", help="a model.sapwood from 'sapwood compare'")
-    flag("table", type=Path, metavar="TABLE", help="a CSV or Parquet file")
+    flag("table", metavar="TABLE", help=_TABLE)
     flag("--out", type=Path, metavar="FILE", help="the CSV to write (default: standard output)")
+    flag("--id", dest="identifier", metavar="COLUMN", help="a column to copy into the output")
     return parser
+
+
+def _add_command(commands: Any, name: str, purpose: str) -> Any:
+    """A command with the flags for reading a table. Returns the function that adds others."""
+    command = commands.add_parser(name, help=purpose, description=purpose)
+    flag = command.add_argument_group("reading the table, where a guess is wrong").add_argument
+    flag("--encoding", metavar="NAME", help="such as utf-8, cp949 or cp1252")
+    flag(
+        "--separator", metavar="MARK", help="one character, or comma, semicolon, tab, bar or space"
+    )
+    flag("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
+    flag("--header-row", type=int, metavar="N", help="the row of the names, or 0 if there is none")
+    flag(
+        "--type",
+        action="append",
+        type=_column_and_kind,
+        default=[],
+        dest="types",
+        metavar="COLUMN=KIND",
+        help="number, date, time, boolean, category, code or text; decimal-point or decimal-comma "
+        "for numbers written so; dmy, mdy or ymd for dates in that order (may be repeated)",
+    )
+    return command.add_argument
+
+
+def _column_and_kind(text: str) -> tuple[str, str]:
+    column, _, kind = text.rpartition("=")
+    if not column:
+        raise argparse.ArgumentTypeError(f"expected COLUMN=KIND, such as zip=code, not {text!r}")
+    return column, kind

@@ -24,6 +24,7 @@ _CLASSES = {
     "_linear.descent.scaling": ["Scaling"],
     "_storage.left_out": ["LeftOut", "LeftOutSelector"],
     "_table.columns": ["TableColumn"],
+    "_table.new_rows": ["Habits"],
     "_trees.bootstrap": ["Bootstrap"],
     "_trees.estimators": [
         "DecisionTreeClassifier",

@@ -1,23 +1,27 @@
-"""The kind of each column: decided once, saved with the model, and applied to new rows."""
+"""What a model remembers of a column, so that it reads new cells as it read the first."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from sapwood._core.arrays import Floats
-from sapwood._data.frames import Numbers, read_column
+from sapwood._data.frames import read_column
+from sapwood._table.kinds import KINDS, Reading
+from sapwood._table.words import (
+    NO_CATEGORY,
+    NO_VALUE,
+    are_truths,
+    as_text,
+    plain_spelling,
+    truth_of,
+)
 
-_NO_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."]
-# "None" and "-" are left out: among categories they are usually answers.
-_NO_CATEGORY = ["NA", "N/A", "#N/A", "NaN", "NULL"]
-_TRUTHS = {"true": 1.0, "false": 0.0}
-_LEADING_ZERO = r"^0\d+$"
-_EXACT_INTEGERS = 2**53
-_ISO_DATE = r"^\d{4}-\d\d-\d\d"
-_ISO_FORMATS = ["%F", "%F %T%.f", "%F %R", "%F %T%.f%#z", "%F %R%#z"]
+UNSEEN = -1.0
+_EXACT_INTEGERS, _NANOSECOND_CLOCKS = 2**53, 10**18
+QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+_SAMPLE = 100_000
 
 
 @dataclass(frozen=True)
@@ -27,135 +31,116 @@ class TableColumn:
     Attributes
     ----------
     name : str
-    kind : {"number", "date", "category"}
+    kind : {"number", "date", "time", "boolean", "category", "text"}
     levels : tuple of str
-        The categories, sorted.
+        The categories.
+    exact : bool
+        Whether categories that differ only in their spelling are different.
+    unit : str
+        What was written beside the numbers.
+    style : str or None
+        How the numbers or dates were written, if that showed: "decimal-comma" or "dmy", say.
+    quantiles : tuple of float
+        Some quantiles of the numbers other than zero, from the least to the greatest.
     """
 
     name: str
-    kind: Literal["number", "date", "category"]
+    kind: str
     levels: tuple[str, ...] = ()
+    exact: bool = False
+    unit: str = ""
+    style: str | None = None
+    quantiles: tuple[float, ...] = ()
 
     @classmethod
-    def learn(cls, cells: pl.Series) -> "TableColumn":
-        _refuse_containers(cells)
-        if cells.dtype in (pl.Categorical, pl.Enum) or _floats_would_merge(cells):
-            return cls(cells.name, "category", tuple(as_text(cells).drop_nulls().unique().sort()))
-        if cells.dtype != pl.String:
-            return cls(cells.name, "date" if cells.dtype in (pl.Date, pl.Datetime) else "number")
-        distinct = as_text(cells.unique()).drop_nulls().unique()
-        numbers = _parse_numbers(distinct)
-        if not _is_unread(distinct, numbers).any():
-            if not _has_codes(distinct, numbers):
-                return cls(cells.name, "number")
-        elif not _is_unread(distinct, _parse_dates(distinct)).any():
-            return cls(cells.name, "date")
-        return cls(cells.name, "category", tuple(_without_gaps(distinct).sort()))
+    def learn(cls, name: str, reading: Reading, style: str | None = None) -> "TableColumn":
+        values, kind = reading.values, reading.kind
+        if kind == "object":
+            raise ValueError(
+                f"Column {name!r} holds {values.dtype}, not numbers, dates or text. --drop it."
+            )
+        if kind in ("category", "code") or _are_long_codes(values):
+            exact, levels = kind != "category", as_text(values.unique()).drop_nulls().to_list()
+            # In an order that no spelling changes, and so neither does it change the models.
+            return cls(
+                name,
+                "category",
+                tuple(sorted(levels, key=None if exact else plain_spelling)),
+                exact,
+            )
+        if kind != "number":
+            return cls(name, kind, style=style)
+        sample = usual_values(as_floats(values), _SAMPLE)
+        quantiles = np.quantile(sample, QUANTILES, method="nearest") if len(sample) else ()
+        return cls(
+            name, kind, unit=reading.unit, style=style, quantiles=tuple(map(float, quantiles))
+        )
+
+    def check(self) -> None:
+        is_sound = (
+            self.kind in KINDS
+            and isinstance(self.levels, tuple)
+            and all(isinstance(text, str) for text in (self.name, self.unit, *self.levels))
+            and np.isfinite(self.quantiles).shape in ((0,), (len(QUANTILES),))
+        )
+        if not is_sound:
+            raise ValueError("a column is malformed")
+
+    def encode(self, values: pl.Series) -> Floats:
+        """Numbers, seconds, or places in `levels`. NaN where missing, and `UNSEEN` if new."""
+        if self.kind != "category":
+            return as_floats(values)
+        distinct = values.drop_nulls().unique()
+        words = as_text(distinct).to_list()
+        codes = pl.Series([self.code_of(word) for word in words], dtype=pl.Float64)
+        cells = values.replace_strict(distinct, codes, default=None, return_dtype=pl.Float64)
+        return cells.to_numpy() if len(distinct) else np.full(len(values), np.nan)
+
+    def code_of(self, word: str | None) -> float:
+        if (code := self._codes.get(word)) is not None:
+            return code
+        if not word or word in NO_CATEGORY:
+            return np.nan
+        # A spreadsheet turns 00501 into 501, and pandas 7 into 7.0.
+        keys: list[str | bool | None] = [word.removesuffix(".0").lstrip("0")]
+        keys += [] if self.exact else [plain_spelling(word), truth_of(word)]
+        return next((self._aliases[key] for key in keys[::-1] if key in self._aliases), UNSEEN)
 
     @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self.levels)
+    def _codes(self) -> dict[str | None, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
 
-    def read(self, cells: pl.Series) -> Floats:
-        """Numbers, seconds since 1970 or places in `levels`. NaN where missing or unseen."""
-        _refuse_containers(cells)
-        if self.kind == "category":
-            codes = as_text(cells).cast(self._enum, strict=False).to_physical()
-            return codes.cast(pl.Float64).to_numpy()
-        if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-            return self._parse(as_text(cells))
-        typed = read_column(cells)
-        if isinstance(typed, Numbers) and (typed.kind == self.kind or np.isnan(typed.values).all()):
-            return typed.values
-        raise ValueError(f"Column {self.name!r} should hold {self.kind}s, not {cells.dtype}.")
-
-    def unseen(self, cells: pl.Series, values: Floats) -> pl.Series:
-        """The cells that `read` made missing only because they are new categories."""
-        if self.kind != "category":
-            return cells.clear()
-        unmatched = as_text(cells.filter(np.isnan(values))).drop_nulls()
-        return unmatched.filter(~unmatched.is_in(_NO_CATEGORY))
-
-    def write(self, values: Floats) -> pl.Series:
-        """What `read` gave, with the categories as text again."""
-        numbers = pl.Series(self.name, values, nan_to_null=self.kind == "category")
-        if self.kind != "category":
-            return numbers
-        return self._enum.categories.gather(numbers.cast(pl.UInt32)).alias(self.name)
-
-    def _parse(self, text: pl.Series) -> Floats:
-        values = _PARSERS[self.kind](text)
-        if _is_unread(text, values).any():
-            odd = first_odd_cell(text, self.kind)
-            raise ValueError(f"Column {self.name!r} should hold {self.kind}s, but {odd}.")
-        return values.to_numpy()
+    @cached_property
+    def _aliases(self) -> dict[str | bool | None, float]:
+        """The other keys that lead to one level only."""
+        aliases: dict[str | bool | None, float] = {}
+        for code, level in enumerate(self.levels):
+            keys: set[str | bool | None] = {level.lstrip("0") if level.isdecimal() else None}
+            keys |= set() if self.exact else {plain_spelling(level), truth_of(level)}
+            for key in keys - {None}:
+                aliases[key] = UNSEEN if key in aliases else float(code)
+        if not are_truths(level for level in self.levels if level.lower() not in NO_VALUE):
+            return {key: code for key, code in aliases.items() if isinstance(key, str)}
+        return aliases
 
 
-def as_text(cells: pl.Series) -> pl.Series:
-    """Cells as trimmed text, null where blank."""
-    if cells.dtype.is_float():
-        # One gap turns a pandas column of codes into floats, and 7.0 must still match "7".
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String).str.strip_chars().replace("", None)
+def as_floats(values: pl.Series) -> Floats:
+    return read_column(values)[0]  # type: ignore[return-value]
 
 
-def first_odd_cell(text: pl.Series, kind: str) -> str | None:
-    """Words for the first cell that is not of this kind, "number" or "date", if there is one."""
-    rows = _is_unread(text, _PARSERS[kind](text)).arg_true()
-    form = "a plain number" if kind == "number" else "a date such as 2024-12-31"
-    return f"{text[rows[0]][:60]!r} in row {rows[0] + 1} is not {form}" if len(rows) else None
+def usual_values(values: Floats, most: int) -> Floats:
+    """A sample of the values that a change of units would change."""
+    sample = values[:: len(values) // most + 1]
+    return sample[np.isfinite(sample) & (sample != 0)]
 
 
-def _refuse_containers(cells: pl.Series) -> None:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-        raise ValueError(f"Column {cells.name!r} holds {cells.dtype}, not numbers, dates or text.")
-
-
-def _is_unread(text: pl.Series, values: pl.Series) -> pl.Series:
-    """Where text gave no value although it does not mean "missing"."""
-    unread = values.is_null() & text.is_not_null()
-    return unread & ~text.str.to_lowercase().is_in(_NO_NUMBER) if unread.any() else unread
-
-
-def _parse_numbers(text: pl.Series) -> pl.Series:
-    numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() == text.null_count():
-        return numbers
-    truths = text.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=pl.Float64)
-    return numbers.fill_null(truths)
-
-
-def _parse_dates(text: pl.Series) -> pl.Series:
-    cell = pl.first()
-    spaced = pl.when(cell.str.contains(_ISO_DATE)).then(cell.str.replace("T", " ", literal=True))
-    attempts = [
-        cell.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
-        for form in _ISO_FORMATS
-    ]
-    instants = text.to_frame("text").select(spaced).select(pl.coalesce(attempts)).to_series()
-    return pl.Series(instants.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
-
-
-_PARSERS = {"number": _parse_numbers, "date": _parse_dates}
-
-
-def _has_codes(text: pl.Series, numbers: pl.Series) -> bool:
-    """Whether reading as numbers could merge different cells: 00501 and 501, or long integers."""
-    long = text.filter(numbers.abs() >= _EXACT_INTEGERS).cast(pl.Int128, strict=False).drop_nulls()
-    # One huge count among measurements does not make them codes.
-    mostly_long = 2 * len(long) > len(text)
-    return text.str.contains(_LEADING_ZERO).any() or mostly_long or _floats_would_merge(long)
-
-
-def _floats_would_merge(cells: pl.Series) -> bool:
-    if not cells.dtype.is_integer():
+def _are_long_codes(values: pl.Series) -> bool:
+    """Whether these integers are too long for floats, other than by a clock's idle digits."""
+    if not values.dtype.is_integer():
         return False
-    long = cells.filter(cells.cast(pl.Float64).abs() >= _EXACT_INTEGERS)
-    return long.cast(pl.Float64).n_unique() < long.n_unique()
-
-
-def _without_gaps(distinct: pl.Series) -> pl.Series:
-    """Drop the words for "missing". Among codes in capitals, NA is Namibia or North America."""
-    levels = distinct.filter(~distinct.is_in(_NO_CATEGORY))
-    are_codes = levels.str.contains(r"^[A-Z]{2,5}$").all() and "YES" not in levels
-    return levels.append(distinct.filter(distinct == "NA")) if are_codes else levels
+    long = values.filter(values.cast(pl.Float64).abs() >= _EXACT_INTEGERS).unique()
+    if long.is_empty():
+        return False
+    is_clock = long.cast(pl.Float64).abs().min() >= _NANOSECOND_CLOCKS  # type: ignore[operator]
+    mostly_long = 2 * len(long) > values.drop_nulls().n_unique()
+    return long.cast(pl.Float64).n_unique() < len(long) or (mostly_long and not is_clock)

@@ -68,7 +68,7 @@ def adopt(tree: Tree, owner: Any, packed: PackedTrees) -> Tree:
     """Make an unfitted tree the estimator of one of an ensemble's packed trees."""
     tree._trees, tree.n_outputs_ = packed, getattr(owner, "n_outputs_", 1)
     tree.max_features_ = count_tries(tree.max_features, owner.n_features_in_)
-    vars(tree).update(column_attributes(owner))
+    tree.__dict__.update(column_attributes(owner))
     return tree
 
 

@@ -1,6 +1,8 @@
-"""What `compare` dropped, repaired or suspected."""
+"""What was dropped, repaired or suspected, and the words to say it in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -24,3 +26,8 @@ class Finding:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(values: Sequence[Any], most: int = 12) -> str:
+    shown = ", ".join(repr(value)[:60] for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

@@ -1,0 +1,238 @@
+"""CSV and its kin. polars parses a block that is regular, and Python's `csv` any other.
+
+polars alone would pad a short row in silence, and join the rows between two stray quotation marks.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sapwood._table import limits
+from sapwood._table.body import BLANK_LINE, FAULT, as_block, tidy
+from sapwood._table.findings import counted
+from sapwood._table.header import HEAD_ROWS, find_header
+from sapwood._table.sheet import SEPARATORS, Form, Options, Sheet
+from sapwood._table.text import BLOCK, Reader, TextFile, not_text
+
+_DIALECT_SAMPLE = 30_000
+_LINES_IN_A_CELL = 1000
+_ANNOUNCED = re.compile(r'"?sep=(.)"?\n')
+_ONE_NUMBER = re.compile(r"\D{0,3}\d[\d. ]*(,\d+)*[\d.]*\D{0,3}")
+_ODD_QUOTING = re.compile(r"""\\"|^'""", re.MULTILINE)
+_LINE_FEED = ord("\n")
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    quote: str | None = '"'
+    escape: str | None = None
+
+    def rows(self, lines: Iterable[str], *, strict: bool) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_CELL_LENGTH))
+        padded = re.compile(f'" +(?={re.escape(self.separator)}|$)')
+        return csv.reader(
+            (
+                padded.sub('"', line) if '" ' in line and self.separator != " " else line
+                for line in lines
+            ),
+            delimiter=self.separator,
+            quotechar=self.quote,
+            escapechar=self.escape,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=strict,
+        )
+
+
+def open_delimited(file: TextFile, options: Options, wanted: Sequence[str]) -> Sheet:
+    with file.open() as reader:
+        lines = _head(reader)
+    if any("\0" in line for line in lines[:2]):
+        raise ValueError(not_text(file.encoding))
+    dialect = _choose_dialect(lines, options.separator)
+    rows, ends = [], [0]
+    try:
+        for row in islice(parsed := dialect.rows(lines, strict=False), HEAD_ROWS):
+            rows.append(row)
+            ends.append(parsed.line_num)
+    except csv.Error as error:
+        raise _broken(error, ends[-1] + 1) from None
+    header = find_header(rows, wanted, options.header_row)
+    width, findings = _width(header.cells, rows[header.start :]), list(header.findings)
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        with file.open() as reader:
+            for _ in range(ends[header.start]):
+                reader.line()
+            yield from _blocks(reader, dialect, width, ends[header.start])
+
+    form = Form("CSV", file.encoding, dialect.separator)
+    names, size = header.names(width), file.path.stat().st_size
+    return Sheet(form, names, lambda some: tidy(blocks(), header, some, findings), findings, size)
+
+
+def _head(reader: Reader) -> list[str]:
+    lines: list[str] = []
+    while len(lines) < 2 * HEAD_ROWS and reader.n_read < limits.MOST_LINE_LENGTH:
+        if not (line := reader.line()):
+            break
+        lines.append(line if lines else line.lstrip("\ufeff"))
+    return lines
+
+
+def _choose_dialect(lines: list[str], given: str | None) -> _Dialect:
+    if lines and (announced := _ANNOUNCED.fullmatch(lines[0])):
+        given, lines[0] = given or announced[1], "\n"
+    given = given and (SEPARATORS | {"\\t": "\t"}).get(given.lower(), given)
+    if given is not None and (len(given) != 1 or given in '"\r\n' or not given.isascii()):
+        raise ValueError(f"the separator must be one character, or one of {', '.join(SEPARATORS)}.")
+    sample = "".join(lines)[:_DIALECT_SAMPLE]
+    sample = sample[: sample.rfind("\n") + 1] or sample
+    marks = [given] if given else [mark for mark in ",;\t|" if mark in sample]
+    if marks in ([], [","], [";"]) and not _ODD_QUOTING.search(sample):  # saves a slow import
+        dialect = _Dialect("".join(marks) or ",")
+    else:
+        dialect = _detect(sample, marks or [","])
+    return replace(dialect, separator="\t") if not given and _is_one_column(lines) else dialect
+
+
+def _detect(sample: str, marks: list[str]) -> _Dialect:
+    import clevercsv
+
+    found = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=marks)
+    separator = (found and found.delimiter) or max(marks, key=sample.count)
+    if found is None or '"' not in sample:
+        return _Dialect(separator, (found and found.quotechar == "'" and "'") or '"')
+    escape = "\\" if found.escapechar == "\\" and found.quotechar == '"' else None
+    # Only exports with tabs leave a cell that starts with a quotation mark unquoted.
+    return _Dialect(separator, None if separator == "\t" and not found.quotechar else '"', escape)
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether the only commas are those of one column of numbers."""
+    name, *cells = [line.strip() for line in lines if line.strip()] or [""]
+    is_plain = not re.search('[,;\t|"]', name + "".join(cells).replace(",", ""))
+    return is_plain and "," in "".join(cells) and all(map(_ONE_NUMBER.fullmatch, cells))
+
+
+def _width(names: list[str], rows: list[list[str]]) -> int:
+    """That of the names, unless they and the rows differ by a separator at the end."""
+    rows = [row for row in rows if "".join(row).strip()]
+    if not rows:
+        return len(names)
+    ((usual, count),) = Counter(map(len, rows)).most_common(1)
+    surplus = chain(names[usual:], *(row[len(names) :] for row in rows))
+    return usual if not names or (count > 1 and not "".join(surplus).strip()) else len(names)
+
+
+def _blocks(reader: Reader, dialect: _Dialect, width: int, line: int) -> Iterator[pl.DataFrame]:
+    text = reader.block()
+    if not text:
+        yield as_block([], width, [])
+    while text:
+        if dialect.quote and dialect.quote in text:
+            text += _rest_of_cell(reader, dialect.quote, text.count(dialect.quote))
+        block, n_lines = _parse_regular(text, dialect, width)
+        if block is None:
+            block, n_lines = _parse_any(text, reader, dialect, width, line)
+        line += n_lines
+        yield block
+        text = reader.block()
+
+
+def _rest_of_cell(reader: Reader, quote: str, n_quotes: int) -> str:
+    lines: list[str] = []
+    while n_quotes % 2 and len(lines) < _LINES_IN_A_CELL and (line := reader.line()):
+        lines.append(line)
+        n_quotes += line.count(quote)
+    return "".join(lines)
+
+
+def _parse_regular(text: str, dialect: _Dialect, width: int) -> tuple[pl.DataFrame | None, int]:
+    """The block and its number of lines, unless it has a row of another length or an odd quote."""
+    if width == 1 or dialect.escape or dialect.separator == " ":
+        return None, 0
+    data = b"\n" + text.encode()  # polars would unpack a block that starts as a zlib stream does
+    codes, quotes = np.frombuffer(data, np.uint8), np.empty(0, np.int64)
+    if dialect.quote and dialect.quote.encode() in data:
+        quotes = np.flatnonzero(codes == ord(dialect.quote))
+        beside = np.concat([quotes[::2] - 1, quotes[1::2] + 1])
+        beside = codes[beside[beside < len(codes)]]
+        edges = [ord(dialect.separator), ord(dialect.quote), _LINE_FEED]
+        if len(quotes) % 2 or not np.isin(beside, edges).all():
+            return None, 0
+    try:
+        block = pl.read_csv(
+            data,
+            skip_lines=1,
+            has_header=False,
+            schema=dict.fromkeys(map(str, range(width)), pl.String),
+            separator=dialect.separator,
+            quote_char=dialect.quote,
+        )
+    except pl.exceptions.PolarsError:
+        return None, 0
+    if block.to_series(-1).has_nulls():  # as it would after a short row
+        is_separator = codes == ord(dialect.separator)
+        quoted = np.add.reduceat(is_separator, quotes, dtype=np.uint32)[::2].sum()
+        if np.count_nonzero(is_separator) - quoted != block.height * (width - 1):
+            return None, 0
+    n_lines = int(np.count_nonzero(codes == _LINE_FEED)) - 1 if len(quotes) else block.height
+    span = limits.MOST_CELL_LENGTH // 2
+    has_long_line = any(data.find(b"\n", at, at + span) < 0 for at in range(0, len(data), span))
+    if has_long_line or n_lines > block.height:
+        limits.check_cell(
+            block.select(pl.max_horizontal(pl.all().str.len_chars().max())).item() or 0
+        )
+    return block.with_columns(pl.lit(None, pl.String).alias(FAULT)), n_lines
+
+
+def _parse_any(
+    text: str, reader: Reader, dialect: _Dialect, width: int, line: int
+) -> tuple[pl.DataFrame, int]:
+    lines = io.StringIO(text).readlines()
+    parsed = dialect.rows(chain(lines, iter(reader.line, "")), strict=True)
+    rows, faults, start = [], list[str | None](), line + 1
+    try:
+        for row in parsed:
+            faults.append(None if len(row) == width else _fault(row, width, start, dialect))
+            rows.append(row if len(row) == width else [*row, *[""] * width][:width])
+            start = line + parsed.line_num + 1
+            if parsed.line_num >= len(lines):
+                break
+    except csv.Error as error:
+        raise _broken(error, start) from None
+    if width == 1:  # there a blank line is a missing value, unless no value follows
+        last = max((at for at, fault in enumerate(faults) if fault is None), default=0)
+        last = len(faults) if len(text) >= BLOCK else last
+        faults[:last] = [fault or None for fault in faults[:last]]
+    return as_block(rows, width, faults), parsed.line_num
+
+
+def _fault(row: list[str], width: int, line: int, dialect: _Dialect) -> str:
+    if not "".join(row).strip():
+        return BLANK_LINE
+    advice = (
+        f"Put quotation marks around cells that hold {dialect.separator!r}, or pass --separator."
+        if len(row) > width
+        else "Complete it or remove it."
+    )
+    return f"line {line:,} has {counted(len(row), 'cell')}, but the table has {width}. {advice}"
+
+
+def _broken(error: csv.Error, line: int) -> ValueError:
+    if "field limit" in str(error):
+        return ValueError(
+            f"a cell on line {line:,} is longer than the limit of {limits.MOST_CELL_LENGTH:,} "
+            "characters, or its quotation mark is never closed."
+        )
+    return ValueError(f"a quotation mark on line {line:,} is not closed where its cell ends.")
