@@ -42,6 +42,7 @@ LAYOUTS = {
     "details": [padded("Exported", "2024-01-02"), padded("Rows", "60"), *ROWS],
     "groups": [padded("Place", "Size", "Money", "", "Other"), *ROWS],
     "units": [NAMES, padded("", "m²", "USD", "%"), *BODY],
+    "one unit": [NAMES, padded("", "-", "$", "-"), *BODY],
     "empty rows": [[], NAMES, BLANKS, *BODY[:5], [], ["  "], BLANKS, *BODY[5:], BLANKS, [], BLANKS],
     "empty columns": [["", *row[:2], "", *row[2:], "", ""] for row in ROWS],
     "totals": [*ROWS, padded("Total", "123", "456.7")],
@@ -144,7 +145,7 @@ def test_sheets(tmp_path):
     assert_reads_as(book, CLEAN)
     assert_reads_as(book, CLEAN, sheet="sales2024")
     assert_reads_as(book, KOREAN, sheet=3)
-    with pytest.raises(ValueError, match="no sheet 'x'.*'Notes', 'Sales 2024'"):
+    with pytest.raises(ValueError, match=r"no sheet 'x'.*'Notes', 'Sales 2024'"):
         sapwood.read_table(book, sheet="x")
 
 
@@ -185,6 +186,7 @@ def test_blank_repeated_and_odd_names(tmp_path):
         ('a,b\n1,"x,\r\n""y"""\n2,\n', {"a": [1, 2], "b": ['x, "y"', None]}),
         ("a,b\nTotal,1\nx,2\nTotal,3\n", {"a": ["Total", "x", "Total"], "b": [1, 2, 3]}),
         ("a,b\nx,1\nx,2\ny,\n", {"a": ["x", "x", "y"], "b": [1, 2, None]}),
+        ("a,b\nx,t\ny,o\nn,n\n", {"a": ["x", "y", "n"], "b": ["t", "o", "n"]}),
         ("a,b\nx^y,1\n", {"a": ["x^y"], "b": [1]}),
     ],
 )
@@ -264,5 +266,5 @@ def test_limits_on_expanded_size(tmp_path, monkeypatch):
 
 def test_a_stray_cell_in_a_sheet_s_far_corner(tmp_path):
     book = save_workbook(tmp_path / "b", {"a": TYPED}, lambda sheet: sheet.write("XFD1048576", 1))
-    with pytest.raises(ValueError, match="limit.*100000000"):
+    with pytest.raises(ValueError, match=r"limit.*100000000"):
         sapwood.read_table(book)

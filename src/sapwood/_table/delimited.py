@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sapwood._core.arrays import Integers
 from sapwood._table import limits
 from sapwood._table.body import BLANK_LINE, FAULT, as_block, tidy
 from sapwood._table.findings import counted
@@ -27,6 +28,7 @@ _LINES_IN_A_CELL = 1000
 _ANNOUNCED = re.compile(r'"?sep=(.)"?\n')
 _ONE_NUMBER = re.compile(r"\D{0,3}\d[\d. ]*(,\d+)*[\d.]*\D{0,3}")
 _ODD_QUOTING = re.compile(r"""\\"|^'""", re.MULTILINE)
+_ZLIB = b"x^", b"x\x01"  # polars tries to unpack what starts so
 _LINE_FEED = ord("\n")
 
 
@@ -56,7 +58,7 @@ class _Dialect:
 def open_delimited(file: TextFile, options: Options, wanted: Sequence[str]) -> Sheet:
     with file.open() as reader:
         lines = _head(reader)
-    if any("\0" in line for line in lines[:2]):
+    if lines and "\0" in lines[0]:
         raise ValueError(not_text(file.encoding))
     dialect = _choose_dialect(lines, options.separator)
     rows, ends = [], [0]
@@ -85,7 +87,7 @@ def _head(reader: Reader) -> list[str]:
     while len(lines) < 2 * HEAD_ROWS and reader.n_read < limits.MOST_LINE_LENGTH:
         if not (line := reader.line()):
             break
-        lines.append(line if lines else line.lstrip("\ufeff"))
+        lines.append(_as_text(line).lstrip("\ufeff"))
     return lines
 
 
@@ -134,46 +136,56 @@ def _width(names: list[str], rows: list[list[str]]) -> int:
     return usual if not names or (count > 1 and not "".join(surplus).strip()) else len(names)
 
 
+def _as_text(line: bytes) -> str:
+    return line.decode().replace("\r\n", "\n")
+
+
 def _blocks(reader: Reader, dialect: _Dialect, width: int, line: int) -> Iterator[pl.DataFrame]:
-    text = reader.block()
-    if not text:
+    data = reader.block()
+    if not data:
         yield as_block([], width, [])
-    while text:
-        if dialect.quote and dialect.quote in text:
-            text += _rest_of_cell(reader, dialect.quote, text.count(dialect.quote))
-        block, n_lines = _parse_regular(text, dialect, width)
+    while data:
+        quotes = _places(dialect.quote, data)
+        if len(quotes) % 2:
+            data += _rest_of_cell(reader, str(dialect.quote).encode())
+            quotes = _places(dialect.quote, data)
+        block, n_lines = _parse_regular(data, quotes, dialect, width)
         if block is None:
-            block, n_lines = _parse_any(text, reader, dialect, width, line)
+            block, n_lines = _parse_any(data, reader, dialect, width, line)
         line += n_lines
         yield block
-        text = reader.block()
+        data = reader.block()
 
 
-def _rest_of_cell(reader: Reader, quote: str, n_quotes: int) -> str:
-    lines: list[str] = []
-    while n_quotes % 2 and len(lines) < _LINES_IN_A_CELL and (line := reader.line()):
+def _places(mark: str | None, data: bytes) -> Integers:
+    if mark is None or mark.encode() not in data:
+        return np.empty(0, np.int64)
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(mark))
+
+
+def _rest_of_cell(reader: Reader, quote: bytes) -> bytes:
+    lines: list[bytes] = []
+    for line in islice(iter(reader.line, b""), _LINES_IN_A_CELL):
         lines.append(line)
-        n_quotes += line.count(quote)
-    return "".join(lines)
+        if line.count(quote) % 2:
+            break
+    return b"".join(lines)
 
 
-def _parse_regular(text: str, dialect: _Dialect, width: int) -> tuple[pl.DataFrame | None, int]:
+def _parse_regular(
+    data: bytes, quotes: Integers, dialect: _Dialect, width: int
+) -> tuple[pl.DataFrame | None, int]:
     """The block and its number of lines, unless it has a row of another length or an odd quote."""
-    if width == 1 or dialect.escape or dialect.separator == " ":
+    if width == 1 or dialect.escape or dialect.separator == " " or data.startswith(_ZLIB):
         return None, 0
-    data = b"\n" + text.encode()  # polars would unpack a block that starts as a zlib stream does
-    codes, quotes = np.frombuffer(data, np.uint8), np.empty(0, np.int64)
-    if dialect.quote and dialect.quote.encode() in data:
-        quotes = np.flatnonzero(codes == ord(dialect.quote))
-        beside = np.concat([quotes[::2] - 1, quotes[1::2] + 1])
-        beside = codes[beside[beside < len(codes)]]
-        edges = [ord(dialect.separator), ord(dialect.quote), _LINE_FEED]
-        if len(quotes) % 2 or not np.isin(beside, edges).all():
-            return None, 0
+    codes = np.frombuffer(data, np.uint8)
+    beside = np.concat([quotes[::2] - 1, quotes[1::2] + 1])
+    edges = list(f"{dialect.separator}{dialect.quote or ''}\r\n".encode())
+    if len(quotes) % 2 or not np.isin(codes.take(beside, mode="clip"), edges).all():
+        return None, 0
     try:
         block = pl.read_csv(
             data,
-            skip_lines=1,
             has_header=False,
             schema=dict.fromkeys(map(str, range(width)), pl.String),
             separator=dialect.separator,
@@ -186,7 +198,7 @@ def _parse_regular(text: str, dialect: _Dialect, width: int) -> tuple[pl.DataFra
         quoted = np.add.reduceat(is_separator, quotes, dtype=np.uint32)[::2].sum()
         if np.count_nonzero(is_separator) - quoted != block.height * (width - 1):
             return None, 0
-    n_lines = int(np.count_nonzero(codes == _LINE_FEED)) - 1 if len(quotes) else block.height
+    n_lines = int(np.count_nonzero(codes == _LINE_FEED))
     span = limits.MOST_CELL_LENGTH // 2
     has_long_line = any(data.find(b"\n", at, at + span) < 0 for at in range(0, len(data), span))
     if has_long_line or n_lines > block.height:
@@ -197,10 +209,10 @@ def _parse_regular(text: str, dialect: _Dialect, width: int) -> tuple[pl.DataFra
 
 
 def _parse_any(
-    text: str, reader: Reader, dialect: _Dialect, width: int, line: int
+    data: bytes, reader: Reader, dialect: _Dialect, width: int, line: int
 ) -> tuple[pl.DataFrame, int]:
-    lines = io.StringIO(text).readlines()
-    parsed = dialect.rows(chain(lines, iter(reader.line, "")), strict=True)
+    lines = io.StringIO(data.decode(), newline=None).readlines()
+    parsed = dialect.rows(chain(lines, map(_as_text, iter(reader.line, b""))), strict=True)
     rows, faults, start = [], list[str | None](), line + 1
     try:
         for row in parsed:
@@ -213,7 +225,7 @@ def _parse_any(
         raise _broken(error, start) from None
     if width == 1:  # there a blank line is a missing value, unless no value follows
         last = max((at for at, fault in enumerate(faults) if fault is None), default=0)
-        last = len(faults) if len(text) >= BLOCK else last
+        last = len(faults) if len(data) >= BLOCK else last
         faults[:last] = [fault or None for fault in faults[:last]]
     return as_block(rows, width, faults), parsed.line_num
 

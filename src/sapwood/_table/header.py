@@ -13,7 +13,7 @@ from sapwood._table.words import NO_VALUE
 
 HEAD_ROWS = 200
 """The names must be among so many rows from the top."""
-_MOST_PREAMBLE = 30
+_MOST_PREAMBLE, _SHORT_UNIT = 30, 3
 _A_VALUE = re.compile(r"[\s(+\-\u2212$€£₩¥\\.]*\d")
 _A_NUMBER = re.compile(r"[-+]?[\d.,]+")
 _A_UNIT = re.compile(r"\(.*\)|\[.*\]|-|")
@@ -95,7 +95,8 @@ class _Shape:
             return False
         others = (cell for at, cell in enumerate(row) if at not in self.numeric)
         are_bracketed = all(map(_A_UNIT.fullmatch, units))
-        return are_bracketed or (len(units) > 1 and all(map(_A_UNIT.fullmatch, others)))
+        are_several = len(units) > 1 or (len(row) > 2 and len(units[0]) <= _SHORT_UNIT)
+        return are_bracketed or (are_several and all(map(_A_UNIT.fullmatch, others)))
 
 
 def _choose(rows: list[list[str]], shape: _Shape, wanted: Sequence[str]) -> int:

@@ -71,8 +71,8 @@ def parse(text: pl.Series) -> pl.DataFrame:
     power = part("power").cast(pl.Int32).fill_null(0) - 2 * (unit == "%").cast(pl.Int32)
     exponent = pl.when(power != 0).then("e" + power.cast(pl.String)).otherwise(pl.lit(""))
     # Excel's accounting format writes zero as "$ -".
-    digits = pl.when(part("before").is_not_null()).then(part("digits").replace("-", "0"))
-    digits = digits.otherwise("digits")
+    in_money = pl.when(part("before").is_not_null()).then(part("digits").replace("-", "0"))
+    digits = in_money.otherwise("digits")
     parts = parts.select("text", unit=unit, sign=sign, exponent=exponent, digits=digits)
     infinity = pl.when(cell.str.contains(r"(?i)^[+-]?inf(inity)?$")).then(cell)
 

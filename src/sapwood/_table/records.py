@@ -12,7 +12,7 @@ from sapwood._table.sheet import Batch, Form, Sheet
 from sapwood._table.text import TextFile
 
 _CELLS_IN_A_BATCH = 2**22
-_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"[^\n]*?"\s*:')
+_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"[^\n]*?"\s*:')
 
 
 def open_parquet(path: Path) -> Sheet:
@@ -33,7 +33,7 @@ def open_parquet(path: Path) -> Sheet:
 
 def is_json(file: TextFile) -> bool:
     with file.open() as reader:
-        return _OPENING.match(reader.stream.read(4096).lstrip("\ufeff")) is not None
+        return _OPENING.match(reader.line() + reader.line() + reader.line()) is not None
 
 
 def open_json(file: TextFile) -> Sheet:
@@ -53,15 +53,15 @@ def open_json(file: TextFile) -> Sheet:
 
 def _json_blocks(file: TextFile) -> Iterator[Batch]:
     with file.open() as reader:
-        text = reader.block().lstrip("\ufeff \n\t")
-        if text.startswith("["):
+        text = reader.block().lstrip()
+        if text.startswith(b"["):
             limits.check_memory(4 * reader.file_size)
-            text = "".join([text, *iter(reader.block, "")])
-            yield _flat(pl.read_json(text.encode(), infer_schema_length=None))
+            text = b"".join([text, *iter(reader.block, b"")])
+            yield _flat(pl.read_json(text, infer_schema_length=None))
             return
         while text:
             if not text.isspace():
-                yield _flat(pl.read_ndjson(text.encode(), infer_schema_length=None))
+                yield _flat(pl.read_ndjson(text, infer_schema_length=None))
             text = reader.block()
 
 
