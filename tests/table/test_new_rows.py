@@ -33,7 +33,8 @@ SHOUTED = {"town": str.upper, "garden": ["N", "Y"].__getitem__, "area": "{}㎡".
 
 def fit(folder, rows, *flags, target="y", separator=",", encoding="utf-8"):
     file = save(folder, as_csv(rows, separator).encode(encoding), "train.csv")
-    assert main(["compare", str(file), "--target", target, "--out", str(folder), *flags]) == 0
+    flags = "--out", str(folder), "--models", "small tree", "splines", *flags
+    assert main(["compare", str(file), "--target", target, *flags]) == 0
     return folder / "model.sapwood"
 
 

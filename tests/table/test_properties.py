@@ -107,7 +107,7 @@ def at_worst_a_message(given):
 
 @pytest.fixture(scope="module")
 def model():
-    return sapwood.compare(houses(), "price").models["random forest"]
+    return sapwood.compare(houses(), "price", models="random forest").models["random forest"]
 
 
 def test_fuzz_of_the_column_parsers(model):

@@ -1,15 +1,16 @@
 """The main job: the best model for a table, and how good it really is."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from sapwood._auto.clock import Clock
 from sapwood._auto.metrics import Task
 from sapwood._auto.problem import pose
+from sapwood._auto.request import Request
 from sapwood._table.sheet import Options
 
 if TYPE_CHECKING:
-    from sapwood._auto.contest import Comparison
+    from sapwood._auto.comparison import Comparison
 
 
 def compare(
@@ -19,8 +20,15 @@ def compare(
     task: Task | None = None,
     metric: str | None = None,
     cv: int = 5,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
     drop: str | Iterable[str] = (),
     keep: str | Iterable[str] = (),
+    positive: Any = None,
+    models: str | Iterable[str] | None = None,
+    test: Any = None,
+    time_limit: float | None = 60,
     n_jobs: int | None = None,
     random_state: int = 0,
     types: Mapping[str, str] | None = None,
@@ -29,7 +37,7 @@ def compare(
     sheet: str | int | None = None,
     header_row: int | None = None,
 ) -> "Comparison":
-    """Score a baseline, linear models, a tree and forests on the same folds, and keep the best.
+    """Fit a portfolio of models on the same folds, blend the best, and say how good that is.
 
     Parameters
     ----------
@@ -39,16 +47,33 @@ def compare(
         The column to predict. Rows without it are dropped and counted.
     task : {"regression", "classification"}, optional
         By default it follows from `metric`, or else from the target's values.
-    metric : {"rmse", "mae", "r2", "log_loss", "accuracy", "roc_auc"}, optional
-        By default "rmse" for regression and "log_loss" for classes.
+    metric : str, optional
+        For numbers "rmse" (the default), "mae" or "r2". For classes "log_loss" (the default),
+        "accuracy" or "balanced_accuracy", and for two also "roc_auc", "average_precision" or "f1".
     cv : int, default=5
         The number of folds. They are shuffled and stratified, and keep repeated rows together.
+    group : str, optional
+        A column that names an entity, such as a customer, whose rows must share a fold.
+    time : str, optional
+        A column of dates or numbers. Each fold then trains only on what came before it.
+    weight : str, optional
+        A column that weights the fits, the blend and the scores. It is never a feature.
     drop : str or list of str, optional
         Columns that the models must not use.
     keep : str or list of str, optional
         Columns to use even if they look like identifiers, constants or copies of the target.
+    positive : label, optional
+        Of two classes, the one of interest. By default it is the rarer.
+    models : str or list of str, optional
+        Only these models of the leaderboard, or these families: "linear", "tree", "forest",
+        "boosting" and "network". The baseline is always scored.
+    test : path or DataFrame, optional
+        Labelled rows to score the chosen model on as well. Nothing is chosen by them.
+    time_limit : float or None, default=60
+        Seconds, not counting the one-time compile. None runs the whole plan, reproducibly.
+        Ctrl-C ends the run early, with the best model so far.
     n_jobs : int, optional
-        The number of threads. None and -1 mean every usable core. It never changes the result.
+        The number of threads. None and -1 mean every usable core.
     random_state : int, default=0
         The seed of the folds and of the models.
     types, encoding, separator, sheet, header_row : optional
@@ -69,20 +94,33 @@ def compare(
     >>> result = sapwood.compare("examples/penguins.csv", target="species")
     >>> sapwood.save(result.model, "penguins.sapwood")
     """
-    if not (isinstance(cv, Integral) and cv >= 2):
-        raise ValueError(f"cv must be a number of folds, 2 or more. Got {cv!r}.")
-    if not (n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0)):
-        raise ValueError(f"n_jobs must be a non-zero integer. Got {n_jobs!r}.")
-    if not (isinstance(random_state, Integral) and 0 <= random_state < 2**32):
-        raise ValueError(f"random_state must be an integer in [0, 2**32). Got {random_state!r}.")
-    options = Options(encoding, separator, sheet, header_row, types)
-    named = _names(drop), _names(keep)
-    problem = pose(table, str(target), task, metric, int(cv), *named, options, n_jobs)
+    group, time, weight = (None if name is None else str(name) for name in (group, time, weight))
+    request = Request(
+        str(target),
+        task,
+        metric,
+        cv,
+        group,
+        time,
+        weight,
+        _names(drop),
+        _names(keep),
+        positive,
+        None if models is None else _names(models),
+        time_limit,
+        n_jobs,
+        random_state,
+        Options(encoding, separator, sheet, header_row, types),
+    )
+    clock = Clock(time_limit)
+    problem = pose(table, request, clock)
 
-    from sapwood._auto.contest import run_contest  # the learners take over a second to import
+    # The learners take over a second to import.
+    from sapwood._auto.comparison import run_comparison
+    from sapwood._auto.holdout import Holdout
 
-    return run_contest(problem, int(cv), n_jobs, int(random_state))
+    return run_comparison(problem, None if test is None else Holdout.read(test, problem), clock)
 
 
-def _names(given: str | Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(map(str, given))
+def _names(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))

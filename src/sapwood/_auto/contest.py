@@ -1,140 +1,107 @@
-"""Every candidate on the same folds, and what comes of it."""
+"""As much of the plan as the time allows."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-import polars as pl
-
-from sapwood._auto.estimate import Estimate, choose_smoothing, judge
-from sapwood._auto.model import TableModel
-from sapwood._auto.portfolio import Candidate, Entrant, candidates
-from sapwood._auto.problem import Problem
+from sapwood._auto.bench import Bench
+from sapwood._auto.clock import Clock
+from sapwood._auto.entries import Entry, enter
+from sapwood._auto.portfolio import BASELINE, FASTEST_RATE, QUICK, Candidate
 from sapwood._auto.progress import progress_bar
-from sapwood._core.arrays import Floats, Integers
-from sapwood._data.folds import Fold, make_folds
-from sapwood._search.engine import run_trials, whole
-from sapwood._search.plan import Entry
-from sapwood._search.trials import Trial
-from sapwood._table.findings import Finding
-from sapwood._table.sheet import Form
+from sapwood._auto.suspicions import Detective
+from sapwood._table.findings import Finding, listing
 
 _log = logging.getLogger("sapwood")
 
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """What `sapwood.compare` found.
-
-    Attributes
-    ----------
-    task : {"regression", "classification"}
-    n_rows : int
-        The rows that had a target.
-    estimate : Estimate
-        The score to expect of `model` on unseen rows. It is the one to quote: the leaderboard's
-        best score is flattered by having been picked as the best.
-    leaderboard : polars.DataFrame
-        `model`, `metric`, `score` and `fit_seconds`, best first.
-    findings : list of Finding
-        What was dropped, repaired or suspected.
-    model : TableModel
-        The chosen model, fitted to all rows.
-    models : dict of str to TableModel
-        Every model of the leaderboard by name, fitted to all rows.
-    form : Form
-        The table's `format`, and its `encoding`, `separator` or `sheet`.
-    """
-
-    task: str
-    n_rows: int
-    estimate: Estimate
-    leaderboard: pl.DataFrame
-    findings: list[Finding]
-    model: TableModel
-    models: dict[str, TableModel]
-    form: Form
+# A booster that was cut short would have needed at least so many times as long.
+_UNFINISHED = 2
+_SLACK = 1.3
+# Seconds for blending, scoring and saving.
+_JUDGING_AN_ENTRY, _JUDGING_AN_ANSWER = 0.04, 1e-7
 
 
-class _Entry(NamedTuple):
-    model: TableModel
-    held_out: Floats
-    """Each row's prediction by the fit that did not see it."""
-    fit_seconds: float
+@dataclass
+class Contest:
+    bench: Bench
+    clock: Clock
+    threads: int
+    entries: list[Entry] = field(default_factory=list)
+    """The baseline first."""
+    suspicions: list[Finding] = field(default_factory=list)
+    was_interrupted: bool = False
+    _hurried: list[str] = field(default_factory=list)
+    _cut_short: list[str] = field(default_factory=list)
+    _round_seconds: float = 0.0
+    _boosting_seconds: float = 0.0
+    """What a booster of the quick one's size takes to converge, times its rate."""
 
+    def run(self, plan: list[Candidate], detective: Detective) -> None:
+        """Ctrl-C ends it as the time limit would, once there is a model to keep."""
+        self._plan = plan
+        try:
+            with progress_bar() as bar:
+                task = bar.add_task("", total=len(plan) + 1)
+                for place, candidate in enumerate([BASELINE, *plan]):
+                    bar.update(task, description=candidate.name, completed=place)
+                    if self._enter(candidate, is_last=place == len(plan)):
+                        _log.info("Scored %s (%d of %d)", candidate.name, place + 1, len(plan) + 1)
+                    if place == 0:
+                        bar.update(task, description="checking columns")
+                        self.suspicions = detective.findings()
+        except KeyboardInterrupt:
+            if len(self.entries) < 2:
+                raise
+            self.was_interrupted = True
 
-def run_contest(problem: Problem, n_folds: int, n_jobs: int | None, seed: int) -> Comparison:
-    target, metric = problem.target, problem.metric
-    strata = None if target.classes is None else target.values
-    folds = make_folds(problem.groups, n_folds, seed, strata)
-    entries = _enter_all(candidates(target, seed), problem, folds, n_jobs)
-    if target.classes is not None:
-        entries[1:] = [_smoothed(entry, target.values, folds) for entry in entries[1:]]
-    held_out = [entry.held_out for entry in entries]
-    best, estimate = judge(metric, target.values, held_out, folds, problem.groups, seed)
+    def _enter(self, candidate: Candidate, *, is_last: bool) -> bool:
+        clock, is_needed = self.clock, len(self.entries) < 2
+        allowance = max(clock.left(), 1e-3) * (1.0 if is_last else candidate.share)
+        if not is_needed and (clock.left() <= 0 or self._least_seconds(candidate) > allowance):
+            return False
+        planned = candidate.settings.get("learning_rate")
+        if (
+            planned
+            and (rate := _SLACK * self._boosting_seconds * candidate.cost / allowance) > planned
+        ):
+            candidate = replace(
+                candidate, settings=candidate.settings | {"learning_rate": min(rate, FASTEST_RATE)}
+            )
+        entry = enter(candidate, self.bench, clock, allowance, self.threads, needed=is_needed)
+        if entry is None:
+            return False
+        self.entries.append(entry)
+        clock.reserve += _JUDGING_AN_ENTRY + _JUDGING_AN_ANSWER * entry.held_out.size
+        if candidate.settings.get("learning_rate") != planned:
+            self._hurried.append(candidate.name)
+        if not entry.is_complete:
+            self._cut_short.append(candidate.name)
+        if candidate.name == QUICK.name:
+            self._round_seconds = entry.seconds / entry.n_stages / 4
+            self._boosting_seconds = (
+                entry.seconds * FASTEST_RATE * (1 if entry.is_complete else _UNFINISHED)
+            )
+        return True
 
-    leaderboard = pl.DataFrame(
-        {
-            "model": [entry.model.name for entry in entries],
-            "metric": metric.name,
-            "score": [metric.score(target.values, predicted) for predicted in held_out],
-            "fit_seconds": [round(entry.fit_seconds, 4) for entry in entries],
+    def _least_seconds(self, candidate: Candidate) -> float:
+        if candidate.family == "boosting":
+            return self._boosting_seconds * candidate.cost / FASTEST_RATE / 2
+        return self._round_seconds * candidate.cost / self.bench.n_outputs
+
+    def shortfalls(self) -> list[Finding]:
+        """What the time limit, or Ctrl-C, did to the plan."""
+        done = {entry.member.name for entry in self.entries}
+        effects = {
+            "left out": [each.name for each in self._plan if each.name not in done],
+            "cut short": self._cut_short,
+            "raised the learning rate of": self._hurried,
         }
-    ).sort("score", descending=metric.higher_is_better, maintain_order=True)
-    by_name = {entry.model.name: entry.model for entry in entries}
-    models = {name: by_name[name] for name in leaderboard["model"]}
-    model, findings = entries[best].model, list(problem.findings)
-    if not estimate.beats_baseline:
-        message = f"No model is clearly better than the baseline at predicting {target.name!r}."
-        findings.insert(0, Finding("no_signal", None, message))
-    if model.name != leaderboard["model"][0]:
-        message = f"Chose {model.name} by log loss, which is steadier than {metric.name}."
-        findings.append(Finding("choice", None, message))
-    return Comparison(
-        target.task, len(target.rows), estimate, leaderboard, findings, model, models, problem.form
-    )
-
-
-def _enter_all(
-    portfolio: list[Candidate], problem: Problem, folds: list[Fold], n_jobs: int | None
-) -> list[_Entry]:
-    entries = []
-    with progress_bar() as bar:
-        task = bar.add_task("", total=len(portfolio) * (len(folds) + 1))
-        for candidate in portfolio:
-            bar.update(task, description=candidate.name)
-            entries.append(_enter(candidate, problem, folds, n_jobs, partial(bar.advance, task)))
-            _log.info("Scored %s (%d of %d)", candidate.name, len(entries), len(portfolio))
-    return entries
-
-
-def _enter(
-    candidate: Candidate,
-    problem: Problem,
-    folds: list[Fold],
-    n_jobs: int | None,
-    advance: Callable[[int], None],
-) -> _Entry:
-    """One fit for each fold, and one to all rows, which is the model that is kept."""
-    features, entrant = problem.features, Entrant(candidate, problem.columns, problem.target)
-    table = features, problem.target.values, [*folds, whole(len(features))]
-    ((*fits, final),) = run_trials(
-        [Entry(entrant)], *table, _observe, n_jobs=n_jobs, advance=advance
-    )
-    held_out = np.empty((len(features), *fits[0].value.shape[1:]))
-    for fold, fit in zip(folds, fits, strict=True):
-        held_out[fold.test] = fit.value
-    return _Entry(replace(final.value, habits=problem.habits), held_out, final.fit_seconds)
-
-
-def _observe(trial: Trial) -> Floats | TableModel:
-    # A fold's forest is large, and has served its purpose once it has answered.
-    return trial.response("predict", trial.test) if len(trial.test.rows) else trial.model.model
-
-
-def _smoothed(entry: _Entry, truth: Integers, folds: list[Fold]) -> _Entry:
-    smoothing, held_out = choose_smoothing(truth, entry.held_out, entry.model.prior, folds)
-    return entry._replace(model=replace(entry.model, smoothing=smoothing), held_out=held_out)
+        said = "; ".join(f"{what} {listing(names)}" for what, names in effects.items() if names)
+        if self.was_interrupted:
+            return [
+                Finding(
+                    "interrupted",
+                    None,
+                    f"Ctrl-C ended the run early, and {said or 'cost nothing'}.",
+                )
+            ]
+        return [Finding("time_limit", None, f"The time limit {said}.")] if said else []

@@ -1,28 +1,28 @@
-"""An honest score: each fold is judged with the choices that the other folds would have made."""
+"""A score with its doubt, and whether one model is really better than another."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
-from sapwood._auto.metrics import Metric
-from sapwood._auto.model import smooth
+from sapwood._auto.metrics import Answers, Metric
+from sapwood._auto.splits import Split
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.keys import generator
-from sapwood._data.folds import Fold
 
 _RESAMPLE = 2
-_RESAMPLES = 300
-_TAILS = (0.05, 0.95)
-# A bootstrap of fixed predictions misses how the fit itself varies, and covers too seldom.
-_WIDENING = 1.5
+_RESAMPLES, _MOST_ROWS, _FEWEST_UNITS = 200, 30_000, 200
+_TAILS, _PARTS = (0.05, 0.95), 10
+WIDENING = 1.5
+"""A bootstrap of fixed predictions misses how the fit itself varies, and covers too seldom."""
 # With no mistake in n rows the bootstrap sees no doubt, yet the rate may well be 3 / n.
 _UNSEEN_MISTAKES = 3
-_SMOOTHINGS, _MOST_SMOOTHING = 24, 0.9
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """How well the whole procedure, the choice of a model included, does on unseen rows.
+    """How well the whole procedure, with all that it chooses, does on unseen rows.
 
     Attributes
     ----------
@@ -44,57 +44,76 @@ class Estimate:
     beats_baseline: bool
 
 
-def choose(losses: Floats, folds: list[Fold]) -> tuple[int, Integers]:
-    """The best of some options, given the held-out loss of each (a row) on each row (a column).
+class Exam(NamedTuple):
+    """Rows to score answers on."""
 
-    Returns the best over all rows, and for each row the best over the other folds.
-    """
-    for_row = np.empty(losses.shape[1], np.int64)
-    for fold in folds:
-        for_row[fold.test] = losses[:, fold.train].sum(axis=1).argmin()
-    return int(losses.sum(axis=1).argmin()), for_row
+    metric: Metric
+    truth: Array
+    weights: Floats
+    units: Integers
+    """Numbered from 0. Rows whose errors may go together share one."""
 
+    @classmethod
+    def of(cls, split: Split, metric: Metric) -> "Exam":
+        units = np.unique(split.independent_units(), return_inverse=True)[1]
+        return cls(metric, split.truth[split.scored], split.weights[split.scored], units)
 
-def choose_smoothing(
-    truth: Integers, probabilities: Floats, prior: Floats, folds: list[Fold]
-) -> tuple[float, Floats]:
-    """The weight of the prior that gives the best log loss, and the probabilities to be scored."""
-    # So many rows cannot vouch for odds much longer than their number.
-    options = np.geomspace(1 / len(truth), _MOST_SMOOTHING, _SMOOTHINGS)[:, None]
-    losses = -np.log(smooth(probabilities[np.arange(len(truth)), truth], prior[truth], options))
-    best, for_row = choose(losses, folds)
-    return options[best].item(), smooth(probabilities, prior, options[for_row])
+    def score(self, answers: Answers) -> float:
+        return self.metric.scorer(self.truth, answers)(self.weights)
 
+    def is_better(self, first: Answers, second: Answers) -> bool:
+        """Whether a paired test of their losses says so, at the 5% level."""
+        losses = (self.metric.losses(self.truth, each.values) for each in (second, first))
+        return self._is_gain(np.subtract(*losses))
 
-def judge(
-    metric: Metric,
-    truth: Array,
-    held_out: list[Floats],
-    folds: list[Fold],
-    groups: Integers,
-    seed: int,
-) -> tuple[int, Estimate]:
-    """The best model and the estimate, from each model's predictions, the baseline's first."""
-    losses = np.array([metric.loss(truth, predicted) for predicted in held_out])
-    best, for_row = choose(losses, folds)
-    pooled = np.empty_like(held_out[0])
-    for index, predicted in enumerate(held_out):
-        pooled[for_row == index] = predicted[for_row == index]
-    gains = losses[0] - metric.loss(truth, pooled)
+    def is_ahead(self, first: Answers, second: Answers) -> bool:
+        """The same by the metric itself. One that is no mean of losses is paired part by part."""
+        if self.metric.name in ("rmse", "mae", "r2", "log_loss"):
+            return self.is_better(first, second)
+        parts, sign = self.units % _PARTS, 1 if self.metric.higher_is_better else -1
+        scorers = [self.metric.scorer(self.truth, each) for each in (first, second)]
+        # The jackknife: how the lead changes when each part is left out.
+        with np.errstate(invalid="ignore"):
+            weights = (self.weights * (parts != part) for part in range(parts.max() + 1))
+            leads = np.array([sign * (scorers[0](each) - scorers[1](each)) for each in weights])
+        leads = leads[~np.isnan(leads)]
+        doubt = leads.std() * (len(leads) - 1) ** 0.5 if len(leads) > 1 else np.inf
+        return bool(len(leads) > 1 and leads.mean() > stdtrit(len(leads) - 1, _TAILS[1]) * doubt)
 
-    scorer, random = metric.scorer(truth, pooled), generator(seed, _RESAMPLE)
-    group_of_row = np.unique(groups, return_inverse=True)[1]
-    n_groups = group_of_row.max() + 1
-    scores, total_gains = np.empty((2, _RESAMPLES))
-    for draw in range(_RESAMPLES):
-        counts = np.bincount(random.integers(n_groups, size=n_groups), minlength=n_groups)
-        weights = counts.astype(np.float64)[group_of_row]
-        scores[draw], total_gains[draw] = scorer(weights), (gains * weights).sum()
+    def _is_gain(self, by_row: Floats) -> bool:
+        gains = np.bincount(self.units, self.weights * by_row)
+        if len(gains) < 2 or gains.sum() <= 0:
+            return False
+        gains = gains / abs(gains).max()
+        sizes = np.bincount(self.units, self.weights)
+        doubt = np.sqrt(((gains - sizes * gains.sum() / sizes.sum()) ** 2).sum())
+        return bool(gains.sum() > stdtrit(len(gains) - 1, _TAILS[1]) * doubt)
 
-    value = metric.score(truth, pooled)
-    least = _UNSEEN_MISTAKES / n_groups if metric.task == "classification" else 0
-    below, above = _WIDENING * (np.nanquantile(scores, _TAILS) - value)
-    low, high = np.clip([value + min(below, -least), value + max(above, least)], *metric.limits)
-    baseline = metric.score(truth, held_out[0])
-    beats_baseline = bool(np.quantile(total_gains, _TAILS[0]) > 0)
-    return best, Estimate(metric.name, value, float(low), float(high), baseline, beats_baseline)
+    def estimate(self, answers: Answers, baseline: Answers, widening: float, seed: int) -> Estimate:
+        metric, value, n_units = self.metric, self.score(answers), self.units.max() + 1
+        below, above = widening * self._doubt(answers, seed)
+        least = (
+            _UNSEEN_MISTAKES / max(n_units, len(self.truth) / 5) if answers.values.ndim > 1 else 0
+        )
+        low, high = np.clip([value + min(below, -least), value + max(above, least)], *metric.limits)
+        verdict = self.score(baseline), self.is_better(answers, baseline)
+        return Estimate(metric.name, value, float(low), float(high), *verdict)
+
+    def _doubt(self, answers: Answers, seed: int) -> Floats:
+        """How far the score of resampled units falls below and above. Many are judged by some."""
+        random, n_units = generator(seed, _RESAMPLE), self.units.max() + 1
+        n_kept = min(n_units, max(n_units * _MOST_ROWS // len(self.truth), _FEWEST_UNITS))
+        units = random.permutation(n_units)[self.units]
+        rows = np.flatnonzero(units < n_kept)
+        if (step := len(rows) // (2 * _MOST_ROWS) + 1) > 1:  # the units are large
+            rows = rows[::step]
+        units, weights = units[rows], self.weights[rows]
+        scorer = self.metric.scorer(self.truth[rows], answers.take(rows))
+        draws = (random.integers(n_kept, size=n_kept) for _ in range(_RESAMPLES))
+        with np.errstate(invalid="ignore"):
+            scores = np.array(
+                [scorer(weights * np.bincount(d, minlength=n_kept)[units]) for d in draws]
+            )
+        if np.isnan(scores).all():
+            return np.array([-np.inf, np.inf])
+        return (np.nanquantile(scores, _TAILS) - scorer(weights)) * (n_kept / n_units) ** 0.5

@@ -15,10 +15,10 @@ def progress_bar() -> Progress:
     console = Console(stderr=True)
     return Progress(
         SpinnerColumn("line"),
-        TextColumn("{task.description:<18}"),
+        TextColumn("{task.description:<22}"),
         BarColumn(),
         MofNCompleteColumn(),
-        TextColumn("fits"),
+        TextColumn("models"),
         TimeElapsedColumn(),
         console=console,
         transient=True,

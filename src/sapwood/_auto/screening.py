@@ -19,16 +19,14 @@ def reason_to_drop(
     column: TableColumn, values: Floats, target: Array, is_new: Array
 ) -> Finding | None:
     """`target` holds ranks or class codes, and `is_new` marks the rows that copy no other."""
-    if column.kind == "text":
-        kind, reason = "identifier", "it is free text"
-    elif np.isnan(values).all() or (values == values[0]).all():
+    if np.isnan(values).all() or (values == values[0]).all():
         kind, reason = "constant", "it never varies"
     elif _copies_target(column, values, target):
         kind, reason = "target_copy", "it is a copy or a recoding of the target"
     elif column.kind == "number" and _counts_rows(column.name, values[is_new]):
         kind, reason = "identifier", "it looks like a row number or an identifier"
     elif column.kind == "category" and _names_rows(values[is_new]):
-        kind, reason = "identifier", "nearly every value differs, as in an identifier or free text"
+        kind, reason = "identifier", "nearly every value differs, as in an identifier"
     else:
         return None
     return Finding(kind, column.name, f"Dropped {column.name!r}: {reason}. --keep would keep it.")

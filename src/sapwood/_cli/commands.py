@@ -2,77 +2,120 @@
 
 import logging
 import os
+import re
 import stat
 import sys
 import tempfile
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
 import polars as pl
 
 import sapwood
-from sapwood._auto.model import TableModel
+from sapwood._auto.request import model_key
 from sapwood._cli.display import print_json, print_result
+from sapwood._storage.archive import write_model
 from sapwood._storage.atomic import replacing
 from sapwood._table.files import STANDARD_INPUT
 from sapwood._table.new_rows import NewRows
-from sapwood._table.output import MARK, csv_file, csv_rows
+from sapwood._table.output import MARK, answer_columns, csv_file, csv_rows
 from sapwood._table.sheet import Options
 
+if TYPE_CHECKING:
+    from sapwood._auto.model import TableModel
 
-def compare(table: str, out: Path, as_json: bool, **options: Any) -> None:
-    leaderboard_file, model_file = outputs = [out / "leaderboard.csv", out / "model.sapwood"]
-    _check_outputs(outputs, inputs=[table])
+
+def compare(table: str, out: Path, as_json: bool, save: list[str], **options: Any) -> bool:
+    """Returns whether Ctrl-C ended the run early."""
+    outputs = [out / name for name in ("leaderboard.csv", "out_of_fold.csv", "model.sapwood")]
+    extras = {
+        name: out / f"{'-'.join(re.findall(r'[a-z]+', name.lower()))}.sapwood" for name in save
+    }
+    _check_outputs([*outputs, *extras.values()], inputs=[table, *filter(None, [options["test"]])])
     if not sys.stderr.isatty():  # a terminal gets a progress bar instead
         logging.basicConfig(format="%(message)s")
         logging.getLogger("sapwood").setLevel(logging.INFO)
     result = sapwood.compare(table, **options)
 
+    models = {outputs[2]: result.model}
+    by_key = {model_key(name): model for name, model in result.models.items()}
+    for name, path in extras.items():
+        if model_key(name) in by_key:
+            models[path] = by_key[model_key(name)]
+        else:
+            warnings.warn(f"Did not save {name!r}, which is not on the leaderboard.", stacklevel=1)
     out.mkdir(parents=True, exist_ok=True)
-    # Nested, so that a failure to save the model leaves the old leaderboard beside the old model.
-    with replacing(leaderboard_file) as file:
-        file.write(csv_file(result.leaderboard))
-        file.flush()
-        sapwood.save(result.model, model_file)
+    # No file takes its place until all are written, so old results are never mixed with new.
+    with ExitStack() as drafts:
+        for path, frame in zip(outputs, (result.leaderboard, result.out_of_fold), strict=False):
+            (file := drafts.enter_context(replacing(path))).write(csv_file(frame))
+            file.flush()
+        for path, model in models.items():
+            write_model(model, file := drafts.enter_context(replacing(path)))
+            file.flush()
     if as_json:
         print_json(result)
     else:
-        print_result(result, options["cv"], outputs)
+        print_result(result, [*outputs[:2], *models])
+    return any(finding.kind == "interrupted" for finding in result.findings)
 
 
 def predict(
-    model_file: Path, table: str, out: Path | None, identifier: str | None, **options: Any
+    model_file: Path,
+    table: str,
+    out: Path | None,
+    identifier: str | None,
+    threshold: float | None,
+    interval: float | None,
+    **options: Any,
 ) -> None:
     _check_outputs([out] if out else [], inputs=[str(model_file), table])
+    from sapwood._auto.model import TableModel  # slow to import
+
     model = sapwood.load(model_file)
     if not isinstance(model, TableModel):
         raise ValueError(
             f"{model_file} holds a {type(model).__name__}, not a model from 'sapwood compare'. "
             "Use it from Python, with sapwood.load."
         )
+    model.check_request(threshold, interval)
+    write = partial(_write_predictions, model, threshold, interval)
     with model.reading(table, Options(**options), *filter(None, [identifier])) as new:
         if out is None:
             # A program at the end of a pipe has no use for the mark that Excel needs.
             status = _status(sys.stdout)
             is_file = status is not None and stat.S_ISREG(status.st_mode) and not status.st_size
-            _write_predictions(model, new, sys.stdout.buffer, for_excel=is_file)
+            write(new, sys.stdout.buffer, for_excel=is_file)
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             with replacing(out) as file:
-                _write_predictions(model, new, file, for_excel=True)
+                write(new, file, for_excel=True)
     for finding in new.findings():
         warnings.warn(finding.message, stacklevel=1)
 
 
-def _write_predictions(model: TableModel, new: NewRows, file: BinaryIO, *, for_excel: bool) -> None:
+def _write_predictions(
+    model: "TableModel",
+    threshold: float | None,
+    level: float | None,
+    new: NewRows,
+    file: BinaryIO,
+    *,
+    for_excel: bool,
+) -> None:
     labels = [] if model.classes_ is None else model.classes_.tolist()
     if for_excel and not (f"{labels}{new.carried}".isascii() and new.carries_only_ascii()):
         file.write(MARK)
     for number, (rows, carried) in enumerate(new):
-        predictions = model.decide(model.answer(rows.values))
-        answers = {"prediction": pl.Series(predictions.astype(str) if labels else predictions)}
+        values = model.answer(rows)
+        codes = None if model.decision is None else model.decision.choose(values, threshold)
+        answers = answer_columns(values, codes, model.classes_)
+        if level is not None and model.residuals is not None:
+            lower, upper = model.residuals.interval(values, level).T
+            answers |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
         if clash := set(carried).intersection(answers):
             raise ValueError(f"The output has a column {clash.pop()!r} of its own. Rename yours.")
         file.write(csv_rows(carried | answers, header=number == 0))

@@ -1,7 +1,6 @@
 """The result of `sapwood compare`, for people and for programs."""
 
 import json
-import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,13 +11,14 @@ from rich.table import Table
 from rich.text import Text
 
 from sapwood._auto.metrics import METRICS
-from sapwood._table.findings import counted
+from sapwood._table.findings import counted, figure
 from sapwood._table.reading import describe_kinds
 
 if TYPE_CHECKING:
-    from sapwood._auto.contest import Comparison
+    from sapwood._auto.comparison import Comparison
+    from sapwood._auto.estimate import Estimate
 
-_DIGITS = 4
+_GRAVE = ("no_signal", "leak", "group", "time")
 _FINDINGS_OF_A_KIND = 12
 
 
@@ -28,14 +28,19 @@ def print_json(result: "Comparison") -> None:
         "model": result.model.name,
         "table": asdict(result.form),
         "estimate": asdict(result.estimate),
+        "test": result.test and asdict(result.test),
+        "folds": result.folds,
+        "positive": result.model.positive,
+        "threshold": result.model.threshold,
         "leaderboard": result.leaderboard.to_dicts(),
         "findings": [asdict(finding) for finding in result.findings],
         "columns": [{"name": column.name, "kind": column.kind} for column in result.model.columns],
     }
-    print(json.dumps(summary, indent=2))
+    # JSON has no NaN, which a score is where it has no meaning.
+    print(json.dumps(json.loads(json.dumps(summary), parse_constant=lambda _: None), indent=2))
 
 
-def print_result(result: "Comparison", n_folds: int, outputs: list[Path]) -> None:
+def print_result(result: "Comparison", outputs: list[Path]) -> None:
     # The user's own text passes through here, and must not be read as markup.
     say = Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print
     model, estimate = result.model, result.estimate
@@ -43,35 +48,51 @@ def print_result(result: "Comparison", n_folds: int, outputs: list[Path]) -> Non
     say(
         Text(f"Predicting {model.target!r}", "bold"),
         f"({task}) from {counted(len(model.columns), 'column')}:",
-        f"{result.n_rows:,} rows in {n_folds} shuffled folds",
+        f"{result.n_rows:,} rows in {result.folds}",
     )
     say(Text(f"Read {result.form}.", "dim"))
     for line in describe_kinds({column.name: column.kind for column in model.columns}):
         say(Text(line, "dim"))
     say(_leaderboard(result))
-    value, low, high, baseline = map(
-        _figure, (estimate.value, estimate.low, estimate.high, estimate.baseline)
-    )
+    say()
+    for finding in result.findings:
+        if finding.kind in _GRAVE:
+            say(Text(finding.message, "bold yellow"))
     say(
-        Text(f"Expect {estimate.metric} {value} on new rows", "bold"),
-        f"(90% interval {low} to {high}; baseline {baseline})\n",
+        Text(f"Expect {estimate.metric} {figure(estimate.value)} on new rows", "bold"),
+        _doubt(estimate),
     )
+    if result.test is not None:
+        say(f"On the test table it is {figure(result.test.value)}", _doubt(result.test))
+    say()
     for note in _notes(result):
         say(Text("*", "yellow"), note)
-    say(f"Wrote {outputs[0]} and {outputs[1]} ({model.name})")
+    say(f"Wrote {', '.join(path.name for path in outputs)} in {outputs[0].parent}")
+
+
+def _doubt(estimate: "Estimate") -> str:
+    low, high, baseline = map(figure, (estimate.low, estimate.high, estimate.baseline))
+    return f"(90% interval {low} to {high}; baseline {baseline})"
 
 
 def _leaderboard(result: "Comparison") -> Table:
     metric = METRICS[result.estimate.metric]
-    table = Table("model", box=box.SIMPLE_HEAD)
     direction = "higher" if metric.higher_is_better else "lower"
-    table.add_column(f"{metric.name} ({direction} is better)", justify="right")
-    table.add_column("fit time", justify="right")
-    table.add_column()
+    caption = f"{direction.capitalize()} is better. = marks a tie with the best."
+    table = Table("model", box=box.SIMPLE_HEAD, caption=caption, caption_justify="left")
+    for heading in (metric.name, "", "share", "fit", "predict a row"):
+        table.add_column(heading, justify="right")
     for row in result.leaderboard.iter_rows(named=True):
-        chosen = row["model"] == result.model.name
-        cells = row["model"], _figure(row["score"]), f"{row['fit_seconds']:.2f} s"
-        table.add_row(*cells, "chosen" if chosen else "", style="bold green" if chosen else None)
+        is_chosen = row["model"] == result.model.name
+        table.add_row(
+            row["model"],
+            figure(row["score"]),
+            "=" if row["tied"] else "",
+            "chosen" if is_chosen else f"{row['weight']:.0%}" if row["weight"] else "",
+            f"{row['fit_seconds']:.2f} s",
+            f"{row['predict_microseconds']:.1f} us",
+            style="bold green" if is_chosen else None,
+        )
     return table
 
 
@@ -79,18 +100,11 @@ def _notes(result: "Comparison") -> list[str]:
     """The findings, but not hundreds of one kind."""
     by_kind: dict[str, list[str]] = {}
     for finding in result.findings:
-        by_kind.setdefault(finding.kind, []).append(finding.message)
+        if finding.kind not in _GRAVE:
+            by_kind.setdefault(finding.kind, []).append(finding.message)
     notes = []
     for messages in by_kind.values():
         notes += messages[:_FINDINGS_OF_A_KIND]
         if rest := messages[_FINDINGS_OF_A_KIND:]:
             notes.append(f"And {len(rest):,} more like that, which --json lists.")
     return notes
-
-
-def _figure(value: float) -> str:
-    """Four significant digits, and all those before the point."""
-    if not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.{_DIGITS}g}"
-    before_point = max(math.floor(math.log10(abs(value))) + 1, -1)
-    return f"{value:,.{max(_DIGITS - before_point, 0)}f}"

@@ -28,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command is None:
         parser.print_help(sys.stderr)
         return _MISUSED
+    if options.get("models"):
+        options["models"] = ",".join(options["models"]).split(",")
     options["types"] = dict(options["types"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -36,8 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            getattr(commands, command)(**options)
+            was_interrupted = getattr(commands, command)(**options)
         sys.stdout.flush()
+        if was_interrupted:
+            raise KeyboardInterrupt
     except KeyboardInterrupt:
         _say("interrupted")
         os._exit(_INTERRUPTED)  # a normal exit would wait for any thread that is compiling
@@ -73,7 +77,33 @@ def _parser() -> argparse.ArgumentParser:
     flag("table", metavar="TABLE", help=_TABLE)
     flag("--target", required=True, metavar="COLUMN", help="the column to predict")
     flag("--task", help="regression or classification (default: from the metric or the target)")
-    flag("--metric", help="rmse (default), mae or r2; log_loss (default), accuracy or roc_auc")
+    flag(
+        "--metric",
+        help="rmse (default), mae or r2; log_loss (default), accuracy, balanced_accuracy, roc_auc, "
+        "average_precision or f1",
+    )
+    flag(
+        "--positive", metavar="CLASS", help="of two classes, that of interest (default: the rarer)"
+    )
+    flag(
+        "--time-limit",
+        type=_seconds,
+        default=60.0,
+        metavar="SECONDS",
+        help="or 'none' to run the whole plan, reproducibly (default: 60)",
+    )
+    flag("--group", metavar="COLUMN", help="an entity, such as a customer, to keep in one fold")
+    flag("--time", metavar="COLUMN", help="dates or numbers: each fold trains only on the past")
+    flag("--weight", metavar="COLUMN", help="weights for the fits, the blend and the scores")
+    flag("--test", metavar="FILE", help="labelled rows to score the chosen model on as well")
+    names: dict[str, Any] = {"action": "extend", "metavar": "NAME"}
+    flag(
+        "--models",
+        **names,
+        nargs="+",
+        help="only these models, or families: linear, tree, forest, boosting, network",
+    )
+    flag("--save", **names, nargs="+", default=[], help="models to save besides the chosen one")
     flag("--cv", type=int, default=5, metavar="FOLDS", help="the number of folds (default: 5)")
     columns: dict[str, Any] = {"action": "extend", "nargs": "+", "default": [], "metavar": "COLUMN"}
     flag("--drop", **columns, help="columns that the models must not use")
@@ -85,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         default=Path("sapwood-out"),
         metavar="DIR",
-        help="where to write leaderboard.csv and model.sapwood (default: sapwood-out)",
+        help="where to write the model and its scores (default: sapwood-out)",
     )
     flag("--json", action="store_true", dest="as_json", help="print the result as one JSON object")
 
@@ -95,6 +125,10 @@ def _parser() -> argparse.ArgumentParser:
     flag("table", metavar="TABLE", help=_TABLE)
     flag("--out", type=Path, metavar="FILE", help="the CSV to write (default: standard output)")
     flag("--id", dest="identifier", metavar="COLUMN", help="a column to copy into the output")
+    flag("--threshold", type=float, metavar="P", help="predict the positive class over this")
+    flag(
+        "--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9, say"
+    )
     return parser
 
 
@@ -119,6 +153,13 @@ def _add_command(commands: Any, name: str, purpose: str) -> Any:
         "for numbers written so; dmy, mdy or ymd for dates in that order (may be repeated)",
     )
     return command.add_argument
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        return None if text.lower() == "none" else float(text.removesuffix("s"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected seconds or 'none', not {text!r}") from None
 
 
 def _column_and_kind(text: str) -> tuple[str, str]:

@@ -1,10 +1,10 @@
-"""Shuffled folds, as arrays of row numbers."""
+"""Folds, as arrays of row numbers."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._core.arrays import Integers
+from sapwood._core.arrays import Floats, Integers
 from sapwood._core.keys import generator
 
 _SHUFFLE, _HOLD_OUT = 1, 2
@@ -56,3 +56,34 @@ def hold_out(classes: Integers, size: float, seed: int) -> Fold:
         members = np.flatnonzero(classes == label)
         is_held[random.choice(members, quotas[label], replace=False, shuffle=False)] = True
     return Fold(np.flatnonzero(~is_held), np.flatnonzero(is_held))
+
+
+def cut_by_time(times: Floats, n_blocks: int) -> Integers:
+    """Each row's block. Blocks follow one another, are of like sizes, and never part a time."""
+    _, tick_of_row, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    if len(sizes) <= n_blocks:
+        return tick_of_row
+    middles = (np.cumsum(sizes) - sizes / 2) / len(times)
+    return np.unique((middles * n_blocks).astype(np.int64), return_inverse=True)[1][tick_of_row]
+
+
+def forward_folds(times: Floats, n_folds: int, seed: int, groups: Integers | None) -> list[Fold]:
+    """Up to `n_folds` that test one period after another, each trained on what came before it.
+
+    The oldest third is never tested. Each of the `groups` is tested in one period at most, and
+    that fold is trained without it.
+    """
+    blocks = cut_by_time(times, n_folds + (n_folds + 1) // 2)
+    first, may_test = max(blocks.max() + 1 - n_folds, 1), np.ones(len(times), bool)
+    if groups is not None:
+        shuffled = generator(seed, _SHUFFLE).permutation(np.flatnonzero(blocks >= first))
+        period = np.zeros(groups.max() + 1, np.int64)
+        names, places = np.unique(groups[shuffled], return_index=True)
+        period[names] = blocks[shuffled[places]]
+        may_test = period[groups] == blocks
+    folds = []
+    for block in range(first, blocks.max() + 1):
+        test, is_past = np.flatnonzero((blocks == block) & may_test), blocks < block
+        is_free = is_past if groups is None else is_past & ~np.isin(groups, groups[test])
+        folds.append(Fold(np.flatnonzero(is_free), test))
+    return [fold for fold in folds if len(fold.train) > 1 and len(fold.test)]

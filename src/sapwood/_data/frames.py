@@ -217,10 +217,10 @@ def _measure(value: Any) -> tuple[float, str] | None:
         )
     if hasattr(value, "to_timestamp"):  # a pandas period
         value = value.to_timestamp()
-    return (_timestamp(value), "date") if isinstance(value, date) else None
+    return (timestamp(value), "date") if isinstance(value, date) else None
 
 
-def _timestamp(day: date) -> float:
+def timestamp(day: date) -> float:
     instant = day if isinstance(day, datetime) else datetime(day.year, day.month, day.day)
     return instant.replace(tzinfo=instant.tzinfo or UTC).timestamp()
 

@@ -53,12 +53,17 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     TypeError
         If the model is, or holds, an object that a model file cannot. Nothing is written.
     """
+    with replacing(path) as file:
+        write_model(model, file)
+
+
+def write_model(model: Any, file: BinaryIO) -> None:
     document, arrays = take_apart(model)
     header = {"format_version": FORMAT_VERSION, "sapwood_version": __version__}
     text = json.dumps({**header, "model": document}, allow_nan=False, separators=(",", ":"))
     if len(text) > MOST_JSON_BYTES:
         raise ValueError(f"Cannot save a model with over {MOST_JSON_BYTES >> 20} MiB of text.")
-    with replacing(path) as file, ZipFile(file, "w") as archive:
+    with ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal models make equal files.
         archive.writestr(ZipInfo(_DOCUMENT), text)
         for index, array in enumerate(arrays):

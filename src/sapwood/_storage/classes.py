@@ -8,7 +8,12 @@ the layers above.
 from importlib import import_module
 
 _CLASSES = {
-    "_auto.model": ["TableModel"],
+    "_auto.bags": ["Bag", "Layers", "Outlet"],
+    "_auto.calibration": ["Calibration"],
+    "_auto.decisions": ["Decision"],
+    "_auto.features": ["Features"],
+    "_auto.intervals": ["Residuals"],
+    "_auto.model": ["Member", "TableModel"],
     "_boosting.exact_estimators": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
     "_boosting.histogram_estimators": [
         "HistGradientBoostingClassifier",
@@ -21,6 +26,8 @@ _CLASSES = {
     "_combine.voting": ["VotingClassifier", "VotingRegressor"],
     "_data.encoders": ["Encoder"],
     "_data.schema": ["Column", "Schema"],
+    "_data.statistics": ["Statistics"],
+    "_data.tokens": ["Projection"],
     "_linear.descent.scaling": ["Scaling"],
     "_storage.left_out": ["LeftOut", "LeftOutSelector"],
     "_table.columns": ["TableColumn"],

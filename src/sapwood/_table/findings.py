@@ -1,5 +1,8 @@
 """What was dropped, repaired or suspected, and the words to say it in."""
 
+import math
+import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,3 +34,17 @@ def counted(count: int, noun: str) -> str:
 def listing(values: Sequence[Any], most: int = 12) -> str:
     shown = ", ".join(repr(value)[:60] for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def figure(value: float) -> str:
+    """Four significant digits, and all those before the point."""
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.4g}"
+    before_point = max(math.floor(math.log10(abs(value))) + 1, -1)
+    return f"{value:,.{max(4 - before_point, 0)}f}"
+
+
+def flag(name: str, *values: str) -> str:
+    """A flag of the command, as it would be typed."""
+    words = (value if re.fullmatch(r"[\w=.-]+", value) else shlex.quote(value) for value in values)
+    return " ".join([f"--{name}", *words])

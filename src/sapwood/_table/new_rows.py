@@ -1,7 +1,7 @@
 """New rows, read batch by batch as a model's training rows were."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from sapwood._core.arrays import Floats
+from sapwood._core.arrays import Floats, Integers
 from sapwood._table import numbers
 from sapwood._table.columns import UNSEEN, TableColumn, as_floats, usual_values
 from sapwood._table.drift import drift, far_bounds
@@ -47,10 +47,11 @@ class Rows(NamedTuple):
 
     values: Floats
     """A column for each of the model's, in which free text is NaN."""
-    texts: dict[int, pl.Series]
+    texts: Mapping[int, Sequence[str | None]]
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.values[rows], {at: text.gather(rows) for at, text in self.texts.items()})
+    def take(self, rows: Integers | slice) -> "Rows":
+        texts = {at: np.array(cells, object)[rows].tolist() for at, cells in self.texts.items()}
+        return Rows(self.values[rows], texts)
 
 
 class NewRows:
@@ -90,7 +91,7 @@ class NewRows:
                 if kind_of(batch[name]) == "object":
                     raise ValueError(_wrong_kind(column, str(batch[name].dtype)))
                 if column.kind == "text":
-                    texts[at] = as_text(batch[name])
+                    texts[at] = as_text(batch[name]).to_list()
                 else:
                     values[:, at] = self._encode(name, batch[name])
             yield Rows(values, texts), {name: batch[name] for name in self.carried}

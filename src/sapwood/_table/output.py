@@ -5,9 +5,23 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from sapwood._core.arrays import Array, Integers
+
 MARK = codecs.BOM_UTF8
 """Without it at the start, Excel reads a file in the machine's own code page."""
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]\s*\S"
+
+
+def answer_columns(
+    values: Array, codes: Integers | None, classes: Array | None
+) -> dict[str, pl.Series]:
+    """`values` are numbers or, where `codes` are places in `classes`, rows of probabilities."""
+    if classes is None or codes is None:
+        return {"prediction": pl.Series(values)}
+    labels = classes.astype(str).tolist() if classes.dtype == object else classes
+    shares = zip(classes.tolist(), values.T, strict=True) if values.ndim == 2 else ()
+    probabilities = {f"probability_{label}": pl.Series(column) for label, column in shares}
+    return {"prediction": pl.Series(labels).gather(codes)} | probabilities
 
 
 def csv_rows(columns: Mapping[str, pl.Series], *, header: bool) -> bytes:
@@ -26,6 +40,8 @@ def csv_file(table: pl.DataFrame) -> bytes:
 
 def _guarded(cells: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if cells.dtype == pl.Boolean:
+        return cells.cast(pl.String).str.to_titlecase()
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     text = pl.first().cast(pl.String)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from sapwood._table import dates, numbers
+from sapwood._table.findings import flag
 from sapwood._table.numbers import COMMA, POINT
 
 STYLES = {"number": numbers.STYLES, "date": dates.STYLES}
@@ -138,5 +139,4 @@ def _advice(name: str, styles: list[str]) -> str:
 
 
 def type_flag(name: str, kind: str) -> str:
-    value = f"{name}={kind}"
-    return f"--type {value}" if name.replace("_", "").isalnum() else f"--type {value!r}"
+    return flag("type", f"{name}={kind}")

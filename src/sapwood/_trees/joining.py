@@ -13,6 +13,7 @@ _ARRAYS = "splits", "values", "subsets", "counts", "weights", "impurities", "inn
 _SPARE = 1.25
 # Boosting may stop long before its last round, so no more than this many times as much is expected.
 _FORESIGHT = 200
+_GROWTH_UNFORESEEN = 0.5
 _NODES_WORTH_COPYING = 10_000
 
 
@@ -33,7 +34,7 @@ class Joiner:
             while self._n_parts in self._early:
                 self._ready.append(self._early.pop(self._n_parts))
                 self._n_parts += 1
-                self._n_ready_nodes += len(self._ready[-1].counts)
+                self._n_ready_nodes += len(self._ready[-1].weights)
             if self._n_ready_nodes > _NODES_WORTH_COPYING:
                 self._copy_ready()
 
@@ -44,6 +45,7 @@ class Joiner:
         self._starts.append(self._starts[-1][-1] + sizes.cumsum(axis=0))
         self._n_copied += len(sizes)
         growth = _SPARE * min(self._n_trees / self._n_copied - 1, _FORESIGHT)
+        growth = _GROWTH_UNFORESEEN if growth < 0 else growth
         for name, size in self._sizes.items():
             new = [getattr(part, name) for part in parts]
             whole, end = self._arrays.get(name, new[0][:0]), size + sum(map(len, new))

@@ -7,7 +7,7 @@ their own tree, so trees are joined and taken apart without rewriting them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -131,6 +131,10 @@ class PackedTrees:
             self.inner_values[splits],
         )
 
+    def bare(self) -> "PackedTrees":
+        """Without the counts and impurities, which only a view of single nodes reads."""
+        return replace(self, counts=self.counts[:0], impurities=self.impurities[:0])
+
     def check(self) -> None:
         """Raise `ValueError` unless kernels, which test no index, can safely follow the arrays."""
         self._check_shapes()
@@ -159,7 +163,8 @@ class PackedTrees:
         _require(self.starts.min() == self.starts[0].max() == 0, "tree bounds")
         _require((steps >= (0, 1, 0)).all(), "tree bounds")
         n_nodes, width = self.node_starts[-1], self.values.shape[1]
-        _require(len(self.counts) == len(self.weights) == len(self.impurities) == n_nodes, "sizes")
+        _require(len(self.weights) == n_nodes, "sizes")
+        _require(len(self.counts) == len(self.impurities) in (0, n_nodes), "sizes")
         _require(width and self.inner_values.shape in [(0, width), (ends[0], width)], "sizes")
 
     def _check_links(self) -> None:

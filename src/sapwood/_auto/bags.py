@@ -1,0 +1,86 @@
+"""An entry of the leaderboard as plain arrays: its folds' models, averaged in raw outputs."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from sapwood._auto.features import Inputs
+from sapwood._core.arrays import Floats
+from sapwood._data.encoders import Encoder
+from sapwood._data.tokens import Projection
+from sapwood._neural.prediction import output_sums
+from sapwood._neural.units import RELU
+from sapwood._trees.packed import PackedTrees
+from sapwood._trees.prediction import add_values
+
+Link: TypeAlias = Literal["plain", "log", "logit", "shares"]
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """From raw outputs to numbers in the target's units, or to probabilities."""
+
+    link: Link
+    origin: float = 0.0
+    scale: float = 1.0
+    ceiling: float = np.inf
+    """Of a raw logarithm, whose exponential would magnify any wild guess."""
+
+    def answer(self, raw: Floats) -> Floats:
+        if self.link == "shares":
+            return raw
+        if self.link == "logit":
+            odds = np.hstack([np.zeros_like(raw), raw]) if raw.shape[1] == 1 else raw
+            odds = np.exp(odds - odds.max(axis=1, keepdims=True))
+            return odds / odds.sum(axis=1, keepdims=True)
+        values = np.exp(np.minimum(raw[:, 0], self.ceiling)) if self.link == "log" else raw[:, 0]
+        return self.origin + self.scale * values
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """A network of rectified units, or with a single layer a linear model."""
+
+    encoder: Encoder
+    coefs: list[Floats]
+    intercepts: list[Floats]
+
+    def raw(self, X: Floats) -> Floats:
+        return output_sums(self.encoder.transform(X), self.coefs, self.intercepts, RELU, None)
+
+    def check(self) -> None:
+        width = len(self.encoder.terms)
+        for coef, intercept in zip(self.coefs, self.intercepts, strict=True):
+            is_plain = all(
+                a.dtype == np.float64 and a.flags.c_contiguous for a in (coef, intercept)
+            )
+            if (
+                not is_plain
+                or intercept.ndim != 1
+                or coef.shape != (width, width := len(intercept))
+            ):
+                raise ValueError("a network's layers do not fit together")
+
+
+@dataclass(frozen=True, eq=False)
+class Bag:
+    outlet: Outlet
+    start: Floats
+    """The raw output before anything is added. The baseline has nothing else."""
+    trees: PackedTrees | None = None
+    """Those of all folds, with the averaging multiplied in."""
+    layers: tuple[Layers, ...] = ()
+    words: Projection | None = None
+    needs_statistics: bool = False
+
+    def answer(self, inputs: Inputs) -> Floats:
+        X, raw = inputs.X, np.empty((len(inputs.X), len(self.start)))
+        raw[:] = self.start
+        if len(X) and self.trees is not None:
+            add_values(self.trees, X[:, : self.trees.n_columns], raw, None)
+        for network in self.layers if len(X) else ():
+            raw += network.raw(X) / len(self.layers)
+        if self.words is not None:
+            raw += self.words.apply(inputs.tokens).mean(axis=1)
+        return self.outlet.answer(raw)

@@ -1,0 +1,232 @@
+"""From a posed problem to the result: the contest, the blend, and what is said of them."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sapwood._auto.bench import Bench
+from sapwood._auto.blend import blend
+from sapwood._auto.calibration import Calibration, calibrate
+from sapwood._auto.clock import Clock
+from sapwood._auto.contest import Contest
+from sapwood._auto.entries import Entry
+from sapwood._auto.estimate import WIDENING, Estimate, Exam
+from sapwood._auto.holdout import Holdout
+from sapwood._auto.metrics import Answers
+from sapwood._auto.model import Member, TableModel
+from sapwood._auto.outcome import settle
+from sapwood._auto.portfolio import narrow, plan
+from sapwood._auto.problem import Problem
+from sapwood._auto.splits import make_split
+from sapwood._auto.suspicions import Detective
+from sapwood._core.arrays import Floats
+from sapwood._core.threads import count_threads, one_blas_thread, with_threads
+from sapwood._table.findings import Finding, figure
+from sapwood._table.output import answer_columns
+from sapwood._table.sheet import Form
+
+BLEND = "blend"
+_TIMED_ROWS = 200
+# What judging takes, besides each entry's own part: at the least, and for each held-out answer.
+_JUDGING_SECONDS, _JUDGING_A_CELL = 0.25, 4e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `sapwood.compare` found.
+
+    Attributes
+    ----------
+    task : {"regression", "classification"}
+    n_rows : int
+        The rows that were used.
+    folds : str
+        How they were split, in words.
+    estimate : Estimate
+        The score to expect of `model` on unseen rows. It is the one to quote: the leaderboard's
+        best score is flattered by having been picked as the best.
+    test : Estimate or None
+        The score on the table that was given as `test`.
+    leaderboard : polars.DataFrame
+        Best first: `model`, `metric`, `score`; whether it is `tied` with the best; its `weight` in
+        the chosen model; `fit_seconds` for all folds, and `predict_microseconds` for a row.
+    out_of_fold : polars.DataFrame
+        The predictions behind `estimate`: `row` (from 1), `fold`, `actual`, `prediction`, and each
+        class's probability.
+    findings : list of Finding
+        What was dropped, repaired or suspected, the gravest first.
+    model : TableModel
+        The chosen model, which is usually a blend.
+    models : dict of str to TableModel
+        Every model of the leaderboard by name.
+    form : Form
+        The table's `format`, and its `encoding`, `separator` or `sheet`.
+    """
+
+    task: str
+    n_rows: int
+    folds: str
+    estimate: Estimate
+    test: Estimate | None
+    leaderboard: pl.DataFrame
+    out_of_fold: pl.DataFrame
+    findings: list[Finding]
+    model: TableModel
+    models: dict[str, TableModel]
+    form: Form
+
+
+class _Finalist(NamedTuple):
+    model: TableModel
+    answers: Answers
+    """For the scored rows."""
+    fit_seconds: float
+
+
+def run_comparison(problem: Problem, holdout: Holdout | None, clock: Clock) -> Comparison:
+    request, target = problem.request, problem.target
+    seed, threads = int(request.random_state), count_threads(request.n_jobs)
+    split = make_split(
+        target.values, problem.weights, problem.groups, problem.times, int(request.cv), seed
+    )
+    with one_blas_thread(), clock.sparing_compiles():
+        bench = Bench(problem.columns, problem.rows, split, problem.metric, target.n_classes)
+        candidates = plan(bench) if request.models is None else narrow(plan(bench), request.models)
+        clock.reserve = _JUDGING_SECONDS + _JUDGING_A_CELL * len(split.rows) * bench.n_outputs
+        if (
+            holdout is not None
+        ):  # predicting a row takes about a tenth of the time of learning from one
+            clock.reserve += (
+                clock.left() * min(0.1 * len(holdout.exam.truth) / len(split.rows), 0.5)
+                if request.time_limit
+                else 0
+            )
+        contest = Contest(bench, clock, threads)
+        contest.run(candidates, Detective(problem, clock, threads))
+        return with_threads(lambda: _conclude(problem, contest, holdout), threads)
+
+
+def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Comparison:
+    bench, entries, split = contest.bench, contest.entries, contest.bench.split
+    finalists = [
+        _finalist(problem, bench, e.member.name, (e.member,), e.held_out, e.seconds)
+        for e in entries
+    ]
+    chosen = _blended(problem, bench, entries)
+    if len(chosen.model.members) > 1:
+        finalists.append(chosen)
+        model = chosen.model
+    else:
+        model = next(f.model for f in finalists if f.model.name == chosen.model.members[0].name)
+    exam, baseline = Exam.of(split, problem.metric), finalists[0]
+    estimate = exam.estimate(chosen.answers, baseline.answers, WIDENING, split.seed)
+    leaderboard = _leaderboard(finalists, model, exam, problem)
+
+    findings = [each for each in contest.suspicions if each.kind == "leak"]
+    if not estimate.beats_baseline:
+        message = f"No model is clearly better than the baseline at predicting {model.target!r}."
+        findings.insert(0, Finding("no_signal", None, message))
+    findings += [each for each in contest.suspicions if each.kind != "leak"]
+    findings += problem.findings + contest.shortfalls() + (holdout.findings if holdout else [])
+    if problem.metric.name in ("f1", "balanced_accuracy") and model.threshold is not None:
+        message = (
+            f"Predicts {model.positive!r} where its probability is over {figure(model.threshold)}."
+        )
+        findings.append(Finding("threshold", model.target, message))
+    by_name = {each.model.name: each.model for each in finalists}
+    return Comparison(
+        problem.target.task,
+        len(problem.target.rows),
+        _describe_folds(problem, len(split.folds)),
+        estimate,
+        None if holdout is None else holdout.score(model, baseline.model, split.seed),
+        leaderboard,
+        _out_of_fold(problem, bench, chosen.answers),
+        findings,
+        model,
+        {name: by_name[name] for name in leaderboard["model"]},
+        problem.form,
+    )
+
+
+def _finalist(
+    problem: Problem,
+    bench: Bench,
+    name: str,
+    members: tuple[Member, ...],
+    held_out: Floats,
+    seconds: float,
+    calibration: Calibration | None = None,
+) -> _Finalist:
+    is_learnt = any(member.bag.needs_statistics for member in members)
+    answers, *last = settle(bench, held_out)
+    table = problem.target.name, problem.columns, problem.target.classes
+    features = bench.all_features() if is_learnt else bench.features
+    model = TableModel(name, *table, members, problem.habits, features, calibration, *last)  # type: ignore[arg-type]
+    return _Finalist(model, answers.take(bench.split.scored), seconds)
+
+
+def _blended(problem: Problem, bench: Bench, entries: list[Entry]) -> _Finalist:
+    # One model that was asked for by name is wanted whole, unless the baseline is better.
+    weights, held_out = blend(
+        bench.split, bench.metric, [e.held_out for e in entries], mixes=len(entries) > 2
+    )
+    picked = [
+        (entry, weight) for entry, weight in zip(entries, weights.tolist(), strict=True) if weight
+    ]
+    members, calibration = tuple(replace(e.member, weight=weight) for e, weight in picked), None
+    if bench.n_classes and len(members) > 1:
+        calibration, held_out = calibrate(bench.split, held_out, bench.prior)
+    seconds = sum(entry.seconds for entry, _ in picked)
+    return _finalist(problem, bench, BLEND, members, held_out, seconds, calibration)
+
+
+def _leaderboard(
+    finalists: list[_Finalist], chosen: TableModel, exam: Exam, problem: Problem
+) -> pl.DataFrame:
+    metric, scores = exam.metric, np.array([exam.score(each.answers) for each in finalists])
+    order = np.argsort(-scores if metric.higher_is_better else scores, kind="stable")
+    ranked, weights = [finalists[at] for at in order], {m.name: m.weight for m in chosen.members}
+    some, costs = problem.rows.take(slice(_TIMED_ROWS)), dict[str, float]()
+    for each in finalists:  # the blend is last
+        start = time.perf_counter()
+        if each.model.name == BLEND:
+            costs[BLEND] = sum(costs[name] for name in weights)
+        else:
+            each.model.answer(some)
+            costs[each.model.name] = 1e6 * (time.perf_counter() - start) / len(some.values)
+    return pl.DataFrame(
+        {
+            "model": [each.model.name for each in ranked],
+            "metric": metric.name,
+            "score": scores[order],
+            "tied": [not exam.is_ahead(ranked[0].answers, each.answers) for each in ranked],
+            "weight": [weights.get(each.model.name) for each in ranked],
+            "fit_seconds": [round(each.fit_seconds, 3) for each in ranked],
+            "predict_microseconds": [round(costs[each.model.name], 2) for each in ranked],
+        },
+        schema_overrides={"weight": pl.Float64},
+    )
+
+
+def _out_of_fold(problem: Problem, bench: Bench, answers: Answers) -> pl.DataFrame:
+    split, classes = bench.split, problem.target.classes
+    rows, truth = problem.target.rows[split.rows[split.scored]], split.truth[split.scored]
+    folds = split.fold_of[split.scored]
+    columns = {
+        "row": pl.Series(rows + 1),
+        "fold": pl.Series(folds - folds.min() + 1),
+        "actual": answer_columns(truth, None if classes is None else truth, classes)["prediction"],
+    }
+    return pl.DataFrame(columns | answer_columns(*answers, classes)).sort("row")
+
+
+def _describe_folds(problem: Problem, n_folds: int) -> str:
+    request = problem.request
+    apart = "" if request.group is None else f", each {request.group!r} in one"
+    if request.time is not None:
+        return f"{n_folds - 1} folds that train on the past by {request.time!r}{apart}"
+    return f"{n_folds} shuffled folds{apart}"

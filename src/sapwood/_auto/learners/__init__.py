@@ -1,0 +1,1 @@
+"""Each family of the portfolio, as the stages of one fold's fit."""

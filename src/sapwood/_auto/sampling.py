@@ -1,0 +1,32 @@
+"""How many rows a time limit can serve."""
+
+import numpy as np
+
+from sapwood._auto.target import Target
+from sapwood._core.arrays import Integers
+from sapwood._core.keys import generator
+from sapwood._table.reading import Table
+
+_SAMPLE = 9
+# Seconds of one thread for a row, and for each of its cells, to be checked and then boosted to good
+# effect in all folds.
+_A_ROW, _A_CELL, _A_TEXT = 16e-6, 2e-6, 300e-6
+_LOADING_SECONDS, _MOST_USEFUL_THREADS = 1.0, 8
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 2_000, 20
+
+
+def affordable_rows(seconds: float, threads: int, table: Table, target: Target) -> float:
+    n_texts = sum(reading.kind == "text" for reading in table.columns.values())
+    n_outputs = 1 if target.classes is None or len(target.classes) == 2 else len(target.classes)
+    cost = (_A_ROW + _A_CELL * len(table.columns)) * n_outputs**0.7 + _A_TEXT * n_texts
+    supply = max(seconds - _LOADING_SECONDS, seconds / 4) * min(threads, _MOST_USEFUL_THREADS)
+    return max(supply / cost, _FEWEST_ROWS)
+
+
+def sample_rows(target: Target, size: float, seed: int) -> Integers:
+    """About `size` places among the target's rows, with some of even the rarest class."""
+    chances = np.array(size / len(target.rows))
+    if target.classes is not None:
+        least = _FEWEST_OF_A_CLASS / np.bincount(target.values)
+        chances = np.maximum(chances, least)[target.values]
+    return np.flatnonzero(generator(seed, _SAMPLE).random(len(target.rows)) < chances)
