@@ -20,7 +20,8 @@ _MEASURE = """
 import re, sys, time
 start = time.perf_counter()
 read(sys.argv[1])
-print(time.perf_counter() - start, re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0])
+print(time.perf_counter() - start)
+print(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0])
 """
 
 

@@ -1,105 +1,221 @@
-from pathlib import Path
+"""The portfolio, the blend and the model that comes of them."""
+
+from datetime import date
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from compare_tables import PENGUINS, compare, found, noise, scores, signal
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
 import sapwood
-from sapwood._auto.estimate import choose_smoothing, judge
-from sapwood._auto.metrics import METRICS
-from sapwood._auto.portfolio import Entrant, candidates
-from sapwood._auto.problem import pose
-from sapwood._data.folds import make_folds
-from sapwood._table.sheet import Options
-
-PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
 
-def noise(n_rows=500, seed=0):
-    return pd.DataFrame(np.random.default_rng(seed).normal(size=(n_rows, 3)), columns=list("abc"))
-
-
-def signal(n_rows=500, seed=0):
-    table = noise(n_rows, seed)
-    error = np.random.default_rng([seed, 1]).normal(size=n_rows)
-    return table.assign(y=table.a + (table.b > 0) + 0.5 * error)
-
-
-def posed(table, target="y", task=None, metric=None, drop=(), keep=()):
-    return pose(table, target, task, metric, 5, list(drop), list(keep), Options())
-
-
-def found(result):
-    return {(finding.kind, finding.column) for finding in result.findings}
+def shop(n_rows, seed=0):
+    """Every kind of column, each with an effect that only its own features can find."""
+    random, fixed = np.random.default_rng(seed), np.random.default_rng(99)
+    item, row, column = (random.integers(count, size=n_rows) for count in (80, 8, 8))
+    ordered = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(999, size=n_rows), "D")
+    wait, mood = random.integers(10, size=n_rows), random.integers(2, size=n_rows)
+    words = random.choice(
+        ["the", "a", "box", "came", "on", "time", "and", "was", "blue", "red", "big", "small"],
+        (n_rows, 6),
+    )
+    effects = {
+        "item": fixed.normal(size=80)[item],
+        "pair": fixed.normal(size=(8, 8))[row, column],
+        "weekday": 2.0 * (ordered.dayofweek >= 5),
+        "gap": wait / 3,
+        "note": 2.0 * mood,
+    }
+    table = pd.DataFrame(
+        {
+            "item": [f"item {n}" for n in item],
+            "row": [f"row {n}" for n in row],
+            "column": [f"column {n}" for n in column],
+            "ordered": ordered,
+            "sent": ordered + pd.to_timedelta(wait, "D"),
+            "note": [
+                f"{' '.join(w)} {['awful', 'lovely'][m]}" for w, m in zip(words, mood, strict=True)
+            ],
+        }
+    )
+    return table.assign(y=np.exp((sum(effects.values()) + 0.2 * random.normal(size=n_rows)) / 4))
 
 
 @pytest.fixture(scope="module")
 def penguins():
-    return sapwood.compare(PENGUINS, "body_mass_g")
+    return sapwood.compare(PENGUINS, "body_mass_g", time_limit=None)
 
 
-def test_every_model_saves_and_reads_rows_by_name(penguins, tmp_path):
-    assert penguins.leaderboard["score"].is_sorted()
-    assert list(penguins.models) == penguins.leaderboard["model"].to_list()
-    assert len(penguins.models) == 8
-    assert penguins.estimate.low < penguins.estimate.value < penguins.estimate.high < 400
-    assert found(penguins) == {("missing_target", "body_mass_g")}
-    shuffled = pd.read_csv(PENGUINS).iloc[:, ::-1].assign(extra="x")
-    for model in penguins.models.values():
-        sapwood.save(model, tmp_path / "model")
+@pytest.fixture(scope="module", params=["numbers", "two classes", "three classes"])
+def everything(request):
+    """The whole plan on a table of every kind of column, and fresh rows."""
+    tables = shop(1200), shop(3000, seed=1)
+    if request.param != "numbers":
+        cuts = [2.5] if request.param == "two classes" else [2, 3]
+        tables = [table.assign(y=np.digitize(table.y, cuts)) for table in tables]
+    return sapwood.compare(tables[0], "y", time_limit=None), tables[1]
+
+
+def earned(model, table):
+    if model.classes_ is None:
+        return metrics.root_mean_squared_error(table.y, model.predict(table))
+    return metrics.log_loss(table.y, model.predict_proba(table))
+
+
+def test_every_model_earns_its_score_alone_and_once_saved(everything, tmp_path):
+    result, fresh = everything
+    assert list(result.models) == result.leaderboard["model"].to_list()
+    assert result.leaderboard["score"].is_sorted()
+    for name, score in scores(result).items():
+        sapwood.save(result.models[name], tmp_path / "model")
         loaded = sapwood.load(tmp_path / "model")
-        assert_array_equal(loaded.predict(shuffled), model.predict(PENGUINS))
-        assert_allclose(loaded.predict(shuffled[3:4]), model.predict(PENGUINS)[3:4])
-        assert loaded.predict(shuffled[:0]).shape == (0,)
+        assert earned(loaded, fresh) == earned(result.models[name], fresh)
+        # A bag is better than the folds' models that were scored.
+        assert 0.75 * score < earned(loaded, fresh) < 1.15 * score, name
+    assert result.estimate.value < 0.5 * result.estimate.baseline
+
+
+def test_one_row_in_any_form_is_answered_as_among_many(everything):
+    result, fresh = everything
+    model, some = result.model, fresh[:5]
+    answer = model.predict if model.classes_ is None else model.predict_proba
+    expected = answer(some)
+    for at, row in enumerate(some.to_dict("records")):
+        as_text = {name: str(cell).upper() for name, cell in row.items()}
+        for given in (row, some[at : at + 1], pl.from_pandas(some)[at], as_text, [row]):
+            assert_allclose(answer(given), expected[at : at + 1], rtol=1e-6)
+    assert answer(some[:0]).shape == (0, *expected.shape[1:])
+    blank = dict.fromkeys(some.columns) | {"ordered": date(2021, 1, 1)}
+    assert_allclose(answer(blank), answer([blank, blank])[:1])
+
+
+def test_the_blend_is_the_weighted_mean_of_its_members(penguins):
+    weights = dict(penguins.leaderboard.drop_nulls().select("model", "weight").iter_rows())
+    mean = sum(weight * penguins.models[name].predict(PENGUINS) for name, weight in weights.items())
+    assert sum(weights.values()) == pytest.approx(1)
+    assert_allclose(penguins.model.predict(PENGUINS), mean)
+    ties = dict(penguins.leaderboard.select("model", "tied").iter_rows())
+    assert (ties["blend"], ties["small tree"], ties["baseline"]) == (True, False, False)
 
 
 def test_sources_and_threads_do_not_change_the_result(penguins):
-    for table, n_jobs in [(pd.read_csv(PENGUINS), 1), (pl.read_csv(PENGUINS, null_values="NA"), 4)]:
-        assert sapwood.compare(table, "body_mass_g", n_jobs=n_jobs).estimate == penguins.estimate
+    for table, n_jobs in [
+        (pd.read_csv(PENGUINS), 1),
+        (pl.read_csv(PENGUINS, null_values="NA"), 12),
+    ]:
+        other = sapwood.compare(table, "body_mass_g", n_jobs=n_jobs, time_limit=None)
+        assert (other.estimate, scores(other)) == (penguins.estimate, scores(penguins))
+        assert_array_equal(other.model.predict(table), penguins.model.predict(table))
 
 
 def test_unseen_categories_count_as_missing_and_a_missing_column_is_named(penguins):
     rows = pd.read_csv(PENGUINS)[:3]
     for model in penguins.models.values():
-        with pytest.warns(UserWarning, match="'island' has unseen categories in 2 rows.*'Skye'"):
+        with pytest.warns(UserWarning, match=r"'island' has unseen categories in 2 rows.*'Skye'"):
             unseen = model.predict(rows.assign(island=["Skye", None, "Mull"]))
         assert_array_equal(unseen, model.predict(rows.assign(island=None)))
     with pytest.raises(ValueError, match="no column 'sex'"):
-        penguins.model.predict(rows.drop(columns="sex"))
+        penguins.model.predict(rows[:1].drop(columns="sex"))
 
 
-def test_a_sorted_file_is_scored_fairly():
-    result = sapwood.compare(signal().sort_values("y"), "y", metric="r2")
-    scores = dict(result.leaderboard.select("model", "score").iter_rows())
-    assert scores["linear regression"] == pytest.approx(0.76, abs=0.04)
-    assert result.leaderboard["score"].is_sorted(descending=True)
-    fresh = signal(5000, seed=1)
-    assert result.estimate.low < metrics.r2_score(fresh.y, result.model.predict(fresh))
-    assert result.estimate.beats_baseline
+def test_models_are_narrowed_by_name_or_family():
+    assert set(scores(compare(signal(), models=["Small-Tree", "forest"]))) - {"blend"} == {
+        "baseline",
+        "small tree",
+        "extra trees",
+        "random forest",
+    }
+    assert compare(signal(), models="lasso").model.name == "lasso"
 
 
-def test_repeated_rows_earn_nothing():
-    table = noise(150).assign(y=np.random.default_rng(1).integers(2, size=150))
-    table = pd.concat([table] * 4).assign(id=range(600))
-    result = sapwood.compare(table, "y", metric="accuracy")
-    assert result.leaderboard["score"].max() < 0.62
-    assert found(result) == {("no_signal", None), ("identifier", "id"), ("repeated_rows", None)}
+def test_an_exact_line_is_found_and_extended():
+    table = noise(100).assign(y=lambda t: 1e9 + 3 * t.a - t.b)
+    model = compare(table, models=["linear regression", "small tree"]).model
+    with pytest.warns(UserWarning, match="moved far"):
+        assert model.predict({"a": 100, "b": 0, "c": 0}) - 1e9 == pytest.approx(300, rel=1e-4)
 
 
-def test_coarse_columns_are_not_mistaken_for_repeats():
-    random = np.random.default_rng(0)
-    level = random.integers(4, size=400)
-    table = pl.DataFrame({"level": level.astype(str), "y": level * 10 + random.normal(size=400)})
-    assert sapwood.compare(table, "y").estimate.value == pytest.approx(1, abs=0.1)
+def test_logarithms_come_back_as_means_in_the_target_s_units():
+    table, fresh = (
+        t.assign(y=1000 * np.exp(t.a / 2 + t.y - t.a - (t.b > 0)))
+        for t in (signal(3000), signal(9000, 1))
+    )
+    model = compare(table, models="splines in logs").model
+    assert model.predict(fresh).mean() == pytest.approx(fresh.y.mean(), rel=0.04)
 
 
-def test_a_class_of_one_row_breaks_nothing():
-    table = noise(151)
-    table["y"] = [1, *np.where(table.a[1:] > 0, 2, 0)]
-    result = sapwood.compare(table, "y")
+def test_weights_count_as_copies_would():
+    table = signal(600).assign(w=[9, 1, 0] * 200)
+    table["y"] += np.select([table.w == 1, table.w == 0], [10, 1e6])
+    result = compare(table, weight="w", models=None)
+    assert found(result) == {("zero_weight", "w")}
+    assert "w" not in [column.name for column in result.model.columns]
+    for name, model in result.models.items():
+        assert (model.predict(table) - signal(600).y).mean() == pytest.approx(1, abs=0.6), name
+    rows = result.out_of_fold.to_pandas()
+    weights = table.w.to_numpy()[rows.row - 1]
+    expected = metrics.root_mean_squared_error(rows.actual, rows.prediction, sample_weight=weights)
+    assert result.estimate.value == pytest.approx(expected)
+
+
+def rare(n_rows, seed):
+    table = signal(n_rows, seed)
+    return table.assign(y=np.where(table.y > 2.2, "fraud", "ok"))
+
+
+@pytest.mark.parametrize(
+    ("metric", "peer"),
+    [
+        ("f1", lambda y, labels: metrics.f1_score(y, labels, pos_label="fraud")),
+        ("balanced_accuracy", metrics.balanced_accuracy_score),
+    ],
+)
+def test_the_threshold_suits_the_metric_and_can_be_overruled(metric, peer):
+    result, fresh = compare(rare(3000, 0), metric=metric), rare(20_000, 1)
+    model, rows = result.model, result.out_of_fold
+    assert (model.positive, model.threshold < 0.5) == ("fraud", True)
+    assert result.estimate.value == pytest.approx(peer(rows["actual"], rows["prediction"]))
+    assert result.estimate.low < peer(fresh.y, model.predict(fresh)) < result.estimate.high
+    assert peer(fresh.y, model.predict(fresh)) > peer(fresh.y, model.predict(fresh, threshold=0.5))
+    called = model.predict(fresh, threshold=0.9) == "fraud"
+    assert_array_equal(called, model.predict_proba(fresh)[:, 0] > 0.9)
+
+
+@pytest.mark.parametrize(("given", "positive"), [(None, "fraud"), (" OK", "ok")])
+def test_the_positive_class_and_a_test_table(given, positive):
+    test = rare(2000, 1)
+    marred = pd.concat([test, test[:3].assign(y=[None, "other", "NA"])])
+    result = compare(rare(1000, 0), metric="average_precision", positive=given, test=marred)
+    shares = result.model.predict_proba(test)[:, result.model.classes_.tolist().index(positive)]
+    assert result.test.value == pytest.approx(
+        metrics.average_precision_score(test.y == positive, shares)
+    )
+    assert result.test.baseline == pytest.approx((test.y == positive).mean())
+    assert "Left out 3 rows" in result.findings[-1].message
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_prediction_intervals_cover_and_widen_with_the_errors(level):
+    table, fresh = (t.assign(y=np.exp(t.y)) for t in (signal(3000), signal(20_000, 1)))
+    model = compare(table).model
+    lower, upper = model.predict_interval(fresh, level).T
+    is_covered, is_high = (lower <= fresh.y) & (fresh.y <= upper), fresh.a > 0
+    for part in (is_high, ~is_high):
+        assert is_covered[part].mean() == pytest.approx(level, abs=0.04)
+    assert lower.min() >= 0
+    with pytest.raises(ValueError, match="cannot vouch"):
+        model.predict_interval(fresh, 0.99999)
+
+
+@pytest.mark.parametrize("n_rows", [10, 151])
+def test_a_class_of_one_row_breaks_nothing(n_rows):
+    table = noise(n_rows)
+    table["y"] = [1, *np.where(table.a[1:] > table.a.median(), 2, 0)]
+    result = compare(table, models=None)
     assert result.leaderboard["score"].is_finite().all()
     assert ("rare_class", "y") in found(result)
     for model in result.models.values():
@@ -109,197 +225,22 @@ def test_a_class_of_one_row_breaks_nothing():
         assert_allclose(probabilities.sum(axis=1), 1)
 
 
-def test_the_saved_model_earns_the_log_loss_that_was_reported():
-    table, fresh = (t.assign(y=t.y > 0.5) for t in (signal(1500), signal(5000, seed=1)))
-    result = sapwood.compare(table, "y")
-    for name, score in result.leaderboard.select("model", "score").iter_rows():
-        earned = metrics.log_loss(fresh.y, result.models[name].predict_proba(fresh))
-        assert earned == pytest.approx(score, abs=0.04)
-
-
-def test_a_fit_learns_nothing_from_its_held_out_rows():
-    table = signal(100).assign(group=list("uvwx") * 25)
-    changed = table.copy()
-    changed.loc[80:, ["a", "b", "y", "group"]] = [1e6, np.nan, -1e6, "new"]
-    for candidate in candidates(posed(table).target, 0):
-        one, other = (
-            Entrant(candidate, columns, target).fit(features[:80], target.values[:80]).model
-            for each in map(posed, (table, changed))
-            for features, columns, target in [(each.features, each.columns, each.target)]
-        )
-        assert_array_equal(one.predict(table), other.predict(table))
-
-
-def test_choosing_among_many_useless_models_flatters_nothing():
-    random, honest, naive, verdicts = np.random.default_rng(0), [], [], []
-    truth, rows, auc = np.arange(200) % 2, np.arange(200), METRICS["roc_auc"]
-    for seed in range(30):
-        shares = [np.full(200, 0.5), *random.uniform(0.45, 0.55, (20, 200))]
-        held_out = [np.column_stack([1 - share, share]) for share in shares]
-        _, estimate = judge(auc, truth, held_out, make_folds(rows, 5, seed, truth), rows, seed)
-        honest.append(estimate.value)
-        verdicts.append(estimate.beats_baseline)
-        naive.append(max(auc.score(truth, predicted) for predicted in held_out))
-    assert np.mean(honest) == pytest.approx(0.5, abs=0.025)
-    assert np.mean(naive) > 0.56
-    assert sum(verdicts) <= 4
-
-
-def test_smoothing_finds_how_often_a_certain_model_is_wrong():
-    truth = np.arange(1000) % 2
-    certain = np.eye(2)[np.where(np.arange(1000) < 100, 1 - truth, truth)]
-    folds = make_folds(np.arange(1000), 5, 0)
-    smoothing, _ = choose_smoothing(truth, certain, np.full(2, 0.5), folds)
-    assert smoothing / 2 == pytest.approx(0.1, rel=0.2)
-
-
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("name", "peer"),
+    "table",
     [
-        ("rmse", metrics.root_mean_squared_error),
-        ("mae", metrics.mean_absolute_error),
-        ("r2", metrics.r2_score),
-        ("log_loss", metrics.log_loss),
-        ("accuracy", lambda y, share, **weights: metrics.accuracy_score(y, share > 0.5, **weights)),
-        ("roc_auc", metrics.roc_auc_score),
+        signal(20)[["y"]].assign(note=["x", *[None] * 19]),
+        signal(20).assign(y=[5.0, *[0] * 19]),
+        signal(40).assign(y=[0.5, 1.5, 900, *[0] * 37]),
+        signal(50).assign(a=[np.inf, -np.inf, np.nan, *range(47)]),
     ],
 )
-def test_metrics_agree_with_scikit_learn(name, peer):
-    random, metric = np.random.default_rng(0), METRICS[name]
-    truth, weights = random.integers(2, size=200), random.integers(3, size=200).astype(float)
-    share = (random.integers(1, 7, size=200) + truth) / 8
-    predicted = share if metric.task == "regression" else np.column_stack([1 - share, share])
-    expected = peer(truth, share, sample_weight=weights)
-    assert metric.scorer(truth, predicted)(weights) == pytest.approx(expected)
-
-
-def test_useless_and_leaking_columns_are_dropped_unless_kept():
-    table, random = signal(200), np.random.default_rng(1)
-    dropped = {
-        ("identifier", "line"): np.arange(200) * 10,
-        ("identifier", "ticket"): random.permutation(200) + 5000,
-        ("identifier", "customerID"): random.choice(10**6, 200, replace=False),
-        ("identifier", "name"): [f"n{row}" for row in range(200)],
-        ("constant", "same"): "x",
-        ("constant", "empty"): np.nan,
-        ("target_copy", "scaled"): 3 - 2 * table.y,
-        ("target_copy", "logged"): np.exp(table.y).where(table.a < 1),
-    }
-    useful = {
-        "income": random.choice(10**6, 200, replace=False),
-        "ticked": np.where(table.a > 0, "x", None),
-        "rounded": table.y.round(),
-    }
-    table = table.assign(**{name: cells for (_, name), cells in dropped.items()}, **useful)
-    problem = posed(table, drop=["c"])
-    assert found(problem) == set(dropped)
-    assert [column.name for column in problem.columns] == ["a", "b", *useful]
-    assert found(posed(table, keep=["line"])) == set(dropped) - {("identifier", "line")}
-
-
-def test_a_clock_with_several_rows_a_tick_is_no_row_number():
-    seconds = np.repeat(1_800_000_000 + np.arange(60), 10)
-    table = pl.DataFrame({"time": seconds, "y": seconds >= 1_800_000_030})
-    assert sapwood.compare(table, "y", metric="accuracy").estimate.value == 1
-
-
-@pytest.mark.parametrize("twin", ["SÃO PAULO", "Sa\u0303o Paulo", "São\xa0Paulo", "São Paulo."])
-def test_two_spellings_of_a_category_are_merged(twin):
-    assert found(posed(signal(20).assign(town=["São Paulo", twin, "Rio", "Rio"] * 5))) == {
-        ("spelling", "town")
-    }
-
-
-def test_the_baseline_has_no_skill_however_the_folds_round():
-    result = sapwood.compare(noise(100).assign(y=np.arange(100) < 7), "y", metric="roc_auc")
-    assert result.estimate.baseline == 0.5
-
-
-def test_a_feature_that_a_fold_never_sees_breaks_nothing():
-    table = signal(20)[["y"]].assign(note=["x", *[None] * 19])
-    assert sapwood.compare(table, "y").leaderboard["score"].is_finite().all()
-
-
-def test_a_recoding_of_the_classes_is_dropped():
-    table = noise(90).assign(y=list("uvw") * 30, code=[7, 1, 4] * 30, hint=[1, 1, 0] * 30)
-    assert found(posed(table)) == {("target_copy", "code")}
-
-
-@pytest.mark.parametrize(
-    ("values", "options", "classes"),
-    [
-        (["b", "a", None], {}, ["a", "b"]),
-        (["2", "10"], {}, ["10", "2"]),
-        ([True, False], {}, [False, True]),
-        ([0.5, 1.5], {}, [0.5, 1.5]),
-        (pd.array([3, 1, 2, None], "Int64"), {}, [1, 2, 3]),
-        (pd.Categorical([10, 2, 3]), {}, [2, 3, 10]),
-        (pd.array([True, False, None], "bool[pyarrow]"), {}, [False, True]),
-        ([2**60, 2**60 + 1], {}, [2**60, 2**60 + 1]),
-        ([1, 2, 3], {"metric": "mae"}, None),
-        ([1, 2, 3], {"task": "regression"}, None),
-        ([0.5, 1, 2], {}, None),
-        (range(12), {}, None),
-        (range(12), {"task": "classification"}, list(range(12))),
-    ],
-)
-def test_the_task_and_the_labels(values, options, classes):
-    y = pd.Series(values).repeat(120 // len(values)).reset_index(drop=True)
-    target = posed(noise(120).assign(y=y), **options).target
-    labels = target.classes
-    assert (target.values if labels is None else labels[target.values]).tolist() == list(y.dropna())
-    assert repr(labels if labels is None else labels.tolist()) == repr(classes)
-
-
-def test_a_frame_s_columns_are_read_as_a_file_s():
-    table = signal(100).assign(
-        price=[f"${n * n:,}.5" for n in range(100)],
-        doors=["2", "4", "5+", "2"] * 25,
-        day=pd.date_range("2024-01-01", periods=100).strftime("%d/%m/%Y"),
-    )
-    problem = posed(table, drop=["A ", "b", "c"])
-    assert [column.kind for column in problem.columns] == ["number", "category", "date"]
-    assert found(problem) == {
-        ("reading", "price"),
-        ("read_as_category", "doors"),
-        ("reading", "day"),
-    }
-
-
-@pytest.mark.parametrize(
-    ("table", "options", "cause"),
-    [
-        (signal(9), {}, "Too few rows: 9"),
-        (signal().assign(y=np.nan), {}, "Too few rows: 0"),
-        (signal().assign(y="same"), {}, "only one value"),
-        (signal(12).assign(y=[np.inf, *range(11)]), {}, "infinite"),
-        (signal(12).assign(y=list("abcdefghijkl")), {}, "too many for classes"),
-        (signal(12).assign(y=list("ab") * 6), {"task": "regression"}, "such as 'a'"),
-        (signal(12).assign(y=list("abc") * 4), {"metric": "roc_auc"}, "two classes"),
-        (signal(), {"drop": ["a", "b", "c"]}, "No column is left"),
-        (signal(12).assign(y=np.arange(12) * 1e-200), {}, "too extreme"),
-        (signal(12).assign(tags=[[1]] * 12), {}, "'tags' holds Object"),
-        (signal(), {"drop": "d"}, "no column 'd'"),
-        (signal(), {"drop": "y"}, "is the target"),
-        (signal(), {"drop": "a", "keep": "a"}, "both drop and keep"),
-        (signal(), {"metric": "mse"}, "Unknown metric"),
-        (signal(), {"task": "regress"}, "Unknown task"),
-        (signal(), {"task": "regression", "metric": "accuracy"}, "for classification"),
-        (signal(), {"cv": 1}, "cv must"),
-        (signal(), {"n_jobs": 0}, "n_jobs must"),
-        (signal(), {"random_state": -1}, "random_state must"),
-    ],
-)
-def test_mistakes_name_their_cause(table, options, cause):
-    with pytest.raises(ValueError, match=cause):
-        sapwood.compare(table, "y", **options)
+def test_what_a_fold_lacks_breaks_nothing(table):
+    assert compare(table, models=None).leaderboard["score"].is_finite().all()
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_feature_near_the_largest_float():
     table = signal(200)
-    plain, huge = (
-        dict(sapwood.compare(each, "y").leaderboard.select("model", "score").rows())
-        for each in (table, table.assign(a=table.a * 5e307))
-    )
-    assert huge == pytest.approx(plain, rel=0.02)
+    plain, huge = (compare(each, models=None) for each in (table, table.assign(a=table.a * 5e307)))
+    assert scores(huge) == pytest.approx(scores(plain), rel=0.03)

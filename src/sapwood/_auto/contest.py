@@ -75,7 +75,7 @@ class Contest:
             self._hurried.append(candidate.name)
         if not entry.is_complete:
             self._cut_short.append(candidate.name)
-        if candidate.name == QUICK.name:
+        if candidate.name == QUICK:
             self._round_seconds = entry.seconds / entry.n_stages / 4
             self._boosting_seconds = (
                 entry.seconds * FASTEST_RATE * (1 if entry.is_complete else _UNFINISHED)

@@ -13,7 +13,7 @@ import numpy as np
 from sapwood._auto.bags import Bag
 from sapwood._auto.calibration import Calibration
 from sapwood._auto.decisions import Decision
-from sapwood._auto.features import Features
+from sapwood._auto.features import Features, Inputs
 from sapwood._auto.intervals import Residuals
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.threads import blocks
@@ -34,6 +34,21 @@ class Member:
     weight: float
     bag: Bag
     calibration: Calibration | None
+
+    def answer(self, inputs: Inputs) -> Floats:
+        answers = self.bag.answer(inputs)
+        return answers if self.calibration is None else self.calibration.apply(answers)
+
+
+def mix(parts: list[tuple[float, Floats]]) -> Floats:
+    """The weighted mean of numbers, or of the logarithms of probabilities, which stays as sure."""
+    (_, first), *others = parts
+    if not others:
+        return first
+    if first.ndim == 1:
+        return first + sum(weight * (answers - first) for weight, answers in others)
+    odds = np.exp(sum(weight * np.log(answers) for weight, answers in parts))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,11 +148,8 @@ class TableModel:
         if len(rows.values) > _ROWS_AT_ONCE:
             parts = blocks(len(rows.values), _ROWS_AT_ONCE)
             return np.concat([self.answer(rows.take(part)) for part in parts])
-        inputs, total = self.features.make(rows), np.zeros(1)
-        for member in self.members:
-            answers = member.bag.answer(inputs)
-            answers = answers if member.calibration is None else member.calibration.apply(answers)
-            total = total + member.weight * answers
+        inputs = self.features.make(rows)
+        total = mix([(member.weight, member.answer(inputs)) for member in self.members])
         return total if self.calibration is None else self.calibration.apply(total)
 
     @contextmanager

@@ -60,67 +60,146 @@ BASELINE = Candidate("baseline", "baseline", _baseline, share=np.inf, cost=0, re
 def _booster(
     name: str, share: float, cost: float, rate: float, leaves: int, **more: Any
 ) -> Candidate:
-    settings = {"learning_rate": rate, "max_leaf_nodes": leaves, "statistics": True}
-    settings |= {"min_samples_leaf": 5, "l2_regularization": 1.0} | more
-    return Candidate(f"{name} boosting", "boosting", trees.boosting, settings, share, cost)
+    settings = {"learning_rate": rate, "max_leaf_nodes": leaves, "l2_regularization": 1.0} | more
+    return Candidate(name, "boosting", trees.boosting, settings, share, cost)
 
 
 def _linear(name: str, **settings: Any) -> Candidate:
-    refits = not settings
-    return Candidate(name, "linear", smooth.linear, settings, 0.2, 60, 2, refits)
+    return Candidate(name, "linear", smooth.linear, settings, 0.15, 60, 2, refits=not settings)
 
 
 def _forest(name: str, **settings: Any) -> Candidate:
-    return Candidate(name, "forest", trees.forest, {"statistics": True} | settings, 0.25, 60, None)
+    return Candidate(name, "forest", trees.forest, settings, 0.2, 60, patience=None)
 
 
-def _network(name: str, share: float, **settings: Any) -> Candidate:
-    return Candidate(name, "network", smooth.network, settings, share, 150, 8)
+def _network(name: str, share: float, hidden: tuple[int, ...], **settings: Any) -> Candidate:
+    return Candidate(name, "network", smooth.network, settings | {"hidden": hidden}, share, 150, 8)
 
 
-QUICK = _booster("quick", 0.75, 1, FASTEST_RATE, 31, max_features=0.5, min_samples_leaf=10)
+QUICK = "quick boosting"
 PROBE = _booster("probe", 0, 1, 0.25, 16, max_features=0.6, min_samples_leaf=3, most_stages=40)
 
 
 def plan(bench: Bench) -> list[Candidate]:
     """Every model that suits the table, after the baseline."""
-    n_classes, logs = bench.n_classes, bench.is_skewed
-    regression = "logistic regression" if n_classes else "linear regression"
-    columns = "sqrt" if n_classes else 0.5
-    candidates = [
-        _linear("linear on words", knots=4, words=True)
-        if bench.shared.tokens is not None
-        else None,
+    n_classes, logs, has_text = bench.n_classes, bench.is_skewed, bench.shared.tokens is not None
+    # Statistics are noisy, and mislead trees that can find the same on their own.
+    needed = has_text or bool(bench.level_counts.max() > trees.MANY_LEVELS)
+    quick = _booster(
         QUICK,
-        _linear("splines", knots=12),
-        _linear("splines in logs", knots=12, logs=True) if logs else None,
-        _forest("extra trees", random_cuts=True, max_features=columns),
-        _linear(regression),
+        0.75 if n_classes <= 2 else 0.4,
+        1,
+        FASTEST_RATE,
+        31,
+        statistics=needed,
+        max_features=0.5,
+        min_samples_leaf=10,
+    )
+    random_cut = _booster(
+        "random-cut boosting",
+        0.4,
+        1,
+        0.018,
+        39,
+        statistics=True,
+        logs=logs,
+        splitter="random",
+        min_samples_leaf=3,
+        max_features=0.46,
+        subsample=0.88,
+        l1_regularization=0.24,
+        l2_regularization=0.36,
+    )
+    deep = _booster(
+        "deep boosting",
+        0.6,
+        1.8,
+        0.011,
+        84,
+        statistics=needed,
+        max_features=0.53,
+        min_samples_leaf=8,
+    )
+    shallow = _booster(
+        "shallow boosting",
+        0.7,
+        0.8,
+        0.04,
+        6,
+        statistics=True,
+        max_features=0.3,
+        min_samples_leaf=5,
+        subsample=0.8,
+    )
+    network = _network(
+        "spline network",
+        0.35,
+        (128, 128),
+        statistics=True,
+        logs=logs,
+        knots=16,
+        rate=0.005,
+        penalty=0.3,
+    )
+    wide = _network(
+        "wide network", 0.5, (256, 128), statistics=needed, knots=0, rate=0.004, penalty=1.0
+    )
+    layered = _network(
+        "deep network", 0.35, (96, 96, 96), statistics=needed, knots=4, rate=0.003, penalty=0.1
+    )
+    extra = _forest(
+        "extra trees", random_cuts=True, statistics=needed, max_features=0.3 if n_classes else 0.7
+    )
+    forest = _forest(
+        "random forest",
+        random_cuts=False,
+        statistics=True,
+        max_features="sqrt" if n_classes else 0.5,
+        min_samples_leaf=2,
+    )
+    splines = [_linear("splines", knots=12)] + [
+        _linear("splines in logs", knots=12, logs=True)
+    ] * logs
+    readable = [
+        _linear("logistic regression" if n_classes else "linear regression"),
         Candidate(
             "small tree", "tree", trees.small_tree, share=0.1, cost=30, patience=2, refits=True
         ),
-        _booster(
-            "random-cut",
-            0.5,
-            1,
-            0.018,
-            39,
-            min_samples_leaf=3,
-            max_features=0.46,
-            subsample=0.88,
-            l1_regularization=0.24,
-            l2_regularization=0.36,
-            splitter="random",
-            logs=logs,
-        ),
-        _network("network", 0.5, hidden=(128, 128), knots=8, rate=0.002, penalty=1.0),
-        _booster("deep", 0.6, 2, 0.02, 84, max_features=0.53),
-        _booster("shallow", 0.6, 0.6, 0.05, 6, max_features=0.3, subsample=0.8),
-        _forest("random forest", random_cuts=False, max_features=columns),
-        None if n_classes else _linear("lasso", knots=0, lasso=True),
     ]
+    words = [_linear("linear on words", knots=4, words=True)] * has_text
+    if n_classes > 2:  # a booster grows a tree for each class, and a network only an output
+        order = [
+            extra,
+            *words,
+            wide,
+            quick,
+            *readable,
+            *splines,
+            layered,
+            network,
+            deep,
+            random_cut,
+            shallow,
+            forest,
+        ]
+    else:
+        order = [
+            quick,
+            *words,
+            network,
+            extra,
+            *splines,
+            *readable,
+            layered,
+            random_cut,
+            deep,
+            wide,
+            shallow,
+            forest,
+        ]
+    order += [_linear("lasso", knots=0, lasso=True)] * (not n_classes)
     most = {"boosting": _MOST_BOOSTED_CLASSES, "linear": _MOST_LINEAR_CLASSES}
-    return [each for each in candidates if each and n_classes <= most.get(each.family, n_classes)]
+    return [each for each in order if n_classes <= most.get(each.family, n_classes)]
 
 
 def narrow(candidates: list[Candidate], wanted: Iterable[str]) -> list[Candidate]:

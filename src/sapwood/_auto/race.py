@@ -18,7 +18,8 @@ from sapwood._core.arrays import Floats
 from sapwood._core.threads import raise_if_stopped, run
 
 _MOST_LEAD, _WAIT_SECONDS = 2, 0.05
-_LEAST_GAIN, _PATIENCE_GROWTH = 1e-4, 0.15
+# A fit goes on while it gains this share of its loss within its patience, which grows as it goes.
+_LEAST_GAIN, _PATIENCE_GROWTH = 1e-3, 0.1
 
 
 class Stage(NamedTuple):
@@ -33,7 +34,9 @@ Stages: TypeAlias = Generator[Stage, None, None]
 @dataclass
 class _Jury:
     best_loss: float = np.inf
-    best_stage: int = 0
+    mark: float = np.inf
+    """The loss when it last fell by enough to go on."""
+    marked_stage: int = 0
     is_done: bool = False
 
 
@@ -102,12 +105,14 @@ class Race:
         for place, (jury, total) in enumerate(zip(self._juries, totals, strict=True)):
             if jury.is_done:
                 continue
-            if self._patience is None or total < jury.best_loss * (1 - _LEAST_GAIN):
-                jury.best_loss, jury.best_stage = total, self.n_stages
+            if self._patience is None or total < jury.best_loss:
+                jury.best_loss = total
                 if place < len(self._juries) - 1:
                     self.answers[place] = stages[place].answers
                 else:
                     self.bags = [stage.bag for stage in stages]
+            if self._patience is None or total < jury.mark * (1 - _LEAST_GAIN):
+                jury.mark, jury.marked_stage = total, self.n_stages
             else:
-                patience = self._patience + int(_PATIENCE_GROWTH * jury.best_stage)
-                jury.is_done = self.n_stages - jury.best_stage >= patience
+                patience = self._patience + int(_PATIENCE_GROWTH * jury.marked_stage)
+                jury.is_done = self.n_stages - jury.marked_stage >= patience

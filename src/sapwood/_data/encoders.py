@@ -10,16 +10,17 @@ from sapwood._core.compile import kernel
 
 TERM = np.dtype(
     [("column", "<i8"), ("is_indicator", "<i8")]
-    + [(name, "<f8") for name in ("squeeze", "origin", "scale", "low", "high", "gap")]
+    + [(name, "<f8") for name in ("squeeze", "origin", "scale", "low", "high", "reach", "gap")]
 )
-"""An indicator is 1 where the value is `origin`. Any other term is (value - origin) x scale, kept
-between `low` and `high`, after asinh(value x squeeze) if that is not 0. NaN gives `gap`."""
+"""An indicator is 1 where the value is `origin`. Any other term is (value - origin) x scale, after
+asinh(value x squeeze) if that is not 0. It stays within `reach` of the range from `low` to `high`,
+and infinities give the ends of that range. NaN gives `gap`."""
 
 _FEWEST_INDICATORS, _MOST_INDICATORS = 4, 100
 _MOST_DEVIATIONS = 1e100  # a new value may be any distance away, and its square must stay finite
 _SKEWED, _BEYOND_TRAINING, _SAMPLE = 1.5, 0.5, 20_000
 
-Term = tuple[int, bool, float, float, float, float, float, float]
+Term = tuple[int, bool, float, float, float, float, float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Encoder:
             else:
                 terms += _number_terms(at, column, knots)
         # A learner needs a column.
-        return cls(np.array(terms or [(0, False, 0, 0, 0, 0, 0, 0)], TERM))
+        return cls(np.array(terms or [(0, False, 0, 0, 0, 0, 0, 0, 0)], TERM))
 
     def renumbered(self, columns: Integers) -> "Encoder":
         terms = self.terms.copy()
@@ -73,13 +74,14 @@ def _indicators(at: int, codes: Floats, most: int) -> list[Term]:
     levels, counts = np.unique(codes[~is_gap], return_counts=True)
     common = levels[np.argsort(-counts, kind="stable")[:most]].tolist()
     terms: list[Term] = [
-        (at, True, 0, level, 0, 0, 0, level == common[0] and not is_gap.any()) for level in common
+        (at, True, 0, level, 0, 0, 0, 0, level == common[0] and not is_gap.any())
+        for level in common
     ]
     return terms + _gap_indicator(at, is_gap)
 
 
 def _gap_indicator(at: int, is_gap: Array) -> list[Term]:
-    return [(at, False, 0, 0, 0, 0, 0, 1)] if 0 < is_gap.sum() < len(is_gap) else []
+    return [(at, False, 0, 0, 0, 0, 0, 0, 1)] if 0 < is_gap.sum() < len(is_gap) else []
 
 
 def _number_terms(at: int, column: Floats, knots: int | None) -> list[Term]:
@@ -94,9 +96,8 @@ def _number_terms(at: int, column: Floats, knots: int | None) -> list[Term]:
         squeeze = 1 / np.quantile(finite[finite > 0], 0.05)
         mean, spread = _mean_and_spread(values := np.arcsinh(finite * squeeze))
     low, high = (values[[0, -1]] / 2 - mean / 2) / spread * 2
-    is_bounded = knots is not None or np.isinf(column).any()
-    reach = _BEYOND_TRAINING if is_bounded else _MOST_DEVIATIONS
-    terms.append((at, False, squeeze, mean, 1 / spread, low - reach, high + reach, 0))
+    reach = _MOST_DEVIATIONS if knots is None else _BEYOND_TRAINING
+    terms.append((at, False, squeeze, mean, 1 / spread, low, high, reach, 0))
     if knots and len(distinct) > 2:
         places = np.linspace(0, len(finite) - 1, knots + 1).astype(int)
         ends = distinct if len(distinct) <= 2 * knots else np.unique(finite[places])
@@ -105,7 +106,7 @@ def _number_terms(at: int, column: Floats, knots: int | None) -> list[Term]:
             scale = 0.5 / (end / 2 - start / 2)
             # Zero at the median, so that most rows of most ramps are zeros.
             origin, low = (end, -1) if end <= middle else (start, 0)
-            terms.append((at, False, 0, origin, scale, low, low + 1, 0))
+            terms.append((at, False, 0, origin, scale, low, low + 1, 0, 0))
     return terms
 
 
@@ -134,8 +135,9 @@ def _encode(values: Floats, terms: Array, encoded: Floats) -> None:
             elif term.is_indicator:
                 result = 1.0 if value == term.origin else 0.0
             else:
+                reach = 0.0 if np.isinf(value) else term.reach
                 value = np.arcsinh(value * term.squeeze) if term.squeeze else value
                 # In halves, as the whole difference can overflow.
                 result = (value / 2 - term.origin / 2) * term.scale * 2 if term.scale else 0.0
-                result = min(max(result, term.low), term.high)
+                result = min(max(result, term.low - reach), term.high + reach)
             encoded[row, at] = result

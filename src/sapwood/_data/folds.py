@@ -27,7 +27,7 @@ def make_folds(
         groups, return_index=True, return_inverse=True, return_counts=True
     )
     if len(sizes) < n_folds:
-        raise ValueError(f"Cannot make {n_folds} folds from {len(sizes)} different rows.")
+        raise ValueError(f"Cannot make {n_folds} folds from {len(sizes)} different rows or groups.")
     shuffled = generator(seed, _SHUFFLE).permutation(len(sizes))
     strata = np.zeros(len(sizes)) if classes is None else classes[first]
     # Like cards from a deck sorted by class and size: every fold gets its share of each.

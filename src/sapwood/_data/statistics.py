@@ -18,7 +18,7 @@ from sapwood._data.tokens import Projection, inverse_frequencies, tf_idf
 # A key's number and its two values fit one float exactly.
 _RADIX = 2.0**22
 _LARGEST, _GAP = _RADIX / 2 - 2, _RADIX / 2 - 1
-MANY_LEVELS, _MANY_NUMBERS, _FEW_NUMBERS = 10, 100, 64
+_MANY_LEVELS, _MANY_NUMBERS, _FEW_NUMBERS = 10, 100, 64
 _MOST_SINGLES, _MOST_PAIRED, _MOST_PAIRS, _FEWEST_CELLS = 12, 12, 5, 24
 _ROWS_IN_A_CELL, _SAMPLE, _SIGNIFICANT = 4, 30_000, 4
 _SMOOTHING, _TOKEN_SMOOTHING = (1, 100), 0.5
@@ -107,9 +107,10 @@ class Keys:
         singles, paired = [], []
         for at, size in self._sizes.items():
             is_category = self._level_counts[at] > 0
-            if size >= MANY_LEVELS if is_category else _MANY_NUMBERS <= size <= len(rows) / 8:
+            if size >= _MANY_LEVELS if is_category else _MANY_NUMBERS <= size <= len(rows) / 8:
                 singles.append(at)
-            if is_category or size <= _FEW_NUMBERS:
+            # For several classes, pairs of numbers were found to mislead the trees.
+            if is_category or (size <= _FEW_NUMBERS and targets.shape[1] == 1):
                 paired.append(at)
         codes = {at: _dense(self._X[rows, at]) for at in {*singles, *paired}}
         gains = {at: _gain(codes[at], targets) for at in codes}

@@ -145,10 +145,11 @@ def network(
     knots: int,
     rate: float,
     penalty: float,
+    statistics: bool,
     logs: bool = False,
 ) -> Stages:
     """Each stage's weights are a running mean of Adam's, which does what a falling rate would."""
-    lesson = _lesson(bench, fold, seed, _NETWORK_CELLS, knots, logs, True)
+    lesson = _lesson(bench, fold, seed, _NETWORK_CELLS, knots, logs, statistics)
     n_rows, some = len(lesson.y), lesson.X[:2000].copy()
     X = np.empty((n_rows, len(lesson.encoder.terms)), np.float32)
     for part in blocks(n_rows, 2**12):

@@ -34,7 +34,7 @@ from sapwood._trees.sources import Source
 _RATE_OF_A_STAGE = 0.4
 _TREES_IN_A_STAGE, _MOST_TREES, _BYTES_OF_A_FOLD = 4, 100, 12_000_000
 _SMALL_TREES = (2, 4, 8, 16)
-_MANY_LEVELS = 60
+MANY_LEVELS = 60
 
 
 def boosting(
@@ -84,7 +84,7 @@ def _matrix(bench: Bench, fold: int, statistics: bool) -> tuple[Floats, Integers
     """Statistics stand in for categories of many levels, whose best subsets are mostly chance."""
     X, level_counts = bench.matrix(fold, statistics)
     if X is not bench.shared.X:
-        replaced = [at for at in bench.summarised(fold) if level_counts[at] > _MANY_LEVELS]
+        replaced = [at for at in bench.summarised(fold) if level_counts[at] > MANY_LEVELS]
         X[:, replaced], level_counts[replaced] = 0, 0
     return X, level_counts
 

@@ -1,0 +1,180 @@
+"""What `compare` drops, suspects and refuses."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from compare_tables import compare, found, noise, posed, signal, visits
+
+import sapwood
+
+
+def test_useless_and_leaking_columns_are_dropped_unless_kept():
+    table, random = signal(200), np.random.default_rng(1)
+    dropped = {
+        ("identifier", "line"): np.arange(200) * 10,
+        ("identifier", "ticket"): random.permutation(200) + 5000,
+        ("identifier", "customerID"): random.choice(10**6, 200, replace=False),
+        ("identifier", "name"): [f"n{row}" for row in range(200)],
+        ("constant", "same"): "x",
+        ("constant", "empty"): np.nan,
+        ("target_copy", "scaled"): 3 - 2 * table.y,
+        ("target_copy", "logged"): np.exp(table.y).where(table.a < 1),
+    }
+    useful = {
+        "income": random.choice(10**6, 200, replace=False),
+        "ticked": np.where(table.a > 0, "x", None),
+        "rounded": table.y.round(),
+    }
+    table = table.assign(**{name: cells for (_, name), cells in dropped.items()}, **useful)
+    problem = posed(table, drop=["c"])
+    assert found(problem) == set(dropped)
+    assert [column.name for column in problem.columns] == ["a", "b", *useful]
+    assert found(posed(table, keep=["line"])) == set(dropped) - {("identifier", "line")}
+
+
+def test_a_clock_with_several_rows_a_tick_is_no_row_number():
+    seconds = np.repeat(1_800_000_000 + np.arange(60), 10)
+    table = pl.DataFrame({"time": seconds, "y": seconds >= 1_800_000_030})
+    assert compare(table, metric="accuracy").estimate.value == 1
+
+
+@pytest.mark.parametrize("twin", ["SÃO PAULO", "Sa\u0303o Paulo", "São\xa0Paulo", "São Paulo."])
+def test_two_spellings_of_a_category_are_merged(twin):
+    assert found(posed(signal(20).assign(town=["São Paulo", twin, "Rio", "Rio"] * 5))) == {
+        ("spelling", "town")
+    }
+
+
+def test_a_recoding_of_the_classes_is_dropped():
+    table = noise(90).assign(y=list("uvw") * 30, code=[7, 1, 4] * 30, hint=[1, 1, 0] * 30)
+    assert found(posed(table)) == {("target_copy", "code")}
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "classes"),
+    [
+        (["b", "a", None], {}, ["a", "b"]),
+        (["2", "10"], {}, ["10", "2"]),
+        ([True, False], {}, [False, True]),
+        ([0.5, 1.5], {}, [0.5, 1.5]),
+        (pd.array([3, 1, 2, None], "Int64"), {}, [1, 2, 3]),
+        (pd.Categorical([10, 2, 3]), {}, [2, 3, 10]),
+        (pd.array([True, False, None], "bool[pyarrow]"), {}, [False, True]),
+        ([2**60, 2**60 + 1], {}, [2**60, 2**60 + 1]),
+        ([1, 2, 3], {"metric": "mae"}, None),
+        ([1, 2, 3], {"task": "regression"}, None),
+        ([0.5, 1, 2], {}, None),
+        (range(12), {}, None),
+        (range(12), {"task": "classification"}, list(range(12))),
+    ],
+)
+def test_the_task_and_the_labels(values, options, classes):
+    y = pd.Series(values).repeat(120 // len(values)).reset_index(drop=True)
+    target = posed(noise(120).assign(y=y), **options).target
+    labels = target.classes
+    assert (target.values if labels is None else labels[target.values]).tolist() == list(y.dropna())
+    assert repr(labels if labels is None else labels.tolist()) == repr(classes)
+
+
+def test_a_frame_s_columns_are_read_as_a_file_s():
+    table = signal(100).assign(
+        price=[f"${n * n:,}.5" for n in range(100)],
+        doors=["2", "4", "5+", "2"] * 25,
+        day=pd.date_range("2024-01-01", periods=100).strftime("%d/%m/%Y"),
+    )
+    problem = posed(table, drop=["A ", "b", "c"])
+    assert [column.kind for column in problem.columns] == ["number", "category", "date"]
+    assert found(problem) == {
+        ("reading", "price"),
+        ("read_as_category", "doors"),
+        ("reading", "day"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "cause"),
+    [
+        (signal(9), {}, "Too few rows: 9"),
+        (signal().assign(y=np.nan), {}, "Too few rows: 0"),
+        (signal().assign(y="same"), {}, "only one value"),
+        (signal(12).assign(y=[np.inf, *range(11)]), {}, "infinite"),
+        (signal(12).assign(y=list("abcdefghijkl")), {}, "too many for classes"),
+        (signal(12).assign(y=list("ab") * 6), {"task": "regression"}, "such as 'a'"),
+        (signal(12).assign(y=list("abc") * 4), {"metric": "roc_auc"}, "two classes"),
+        (signal(), {"drop": ["a", "b", "c"]}, "No column is left"),
+        (signal(12).assign(y=np.arange(12) * 1e-200), {}, "too extreme"),
+        (signal(12).assign(tags=[[1]] * 12), {}, "'tags' holds Object"),
+        (signal(), {"drop": "d"}, "no column 'd'"),
+        (signal(), {"drop": "y"}, "is the target"),
+        (signal(), {"drop": "a", "keep": "a"}, "both drop and keep"),
+        (signal(), {"metric": "mse"}, "Unknown metric"),
+        (signal(), {"task": "regress"}, "Unknown task"),
+        (signal(), {"task": "regression", "metric": "accuracy"}, "for classification"),
+        (signal(), {"time_limit": 0}, "time_limit must"),
+        (signal(), {"models": "xgboost"}, "No model.*'xgboost'.*'boosting'"),
+        (signal(), {"group": "a", "time": "A"}, "a column of its own"),
+        (signal(), {"weight": "a"}, "weight in 'a' is -.* in row"),
+        (signal().assign(w=[np.nan, *[1] * 499]), {"weight": "w"}, "missing in row 1"),
+        (signal().assign(w=[1, *[0] * 499]), {"weight": "w"}, "Too few rows: 1"),
+        (signal().assign(w=1), {"weight": "w", "keep": "w"}, "cannot be a feature"),
+        (signal().assign(t=list("uv") * 250), {"time": "t"}, "needs dates or numbers"),
+        (signal().assign(t=[1, 2] * 250), {"time": "t"}, "Too few different times"),
+        (signal().assign(g=list("uv") * 250), {"group": "g"}, "5 folds from 2"),
+        (signal(12).assign(y=list("ab") * 6), {"positive": "c"}, "not a class of 'y'"),
+        (signal(12).assign(y=list("abc") * 4), {"positive": "c"}, "two classes"),
+        (signal(), {"test": signal().drop(columns="y")}, "test table.*no column 'y'"),
+        (signal(), {"cv": 1}, "cv must"),
+        (signal(), {"n_jobs": 0}, "n_jobs must"),
+        (signal(), {"random_state": -1}, "random_state must"),
+    ],
+)
+def test_mistakes_name_their_cause(table, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        sapwood.compare(table, "y", **options)
+
+
+def message(result, kind):
+    (finding,) = (each for each in result.findings if each.kind == kind)
+    return finding.message
+
+
+def leaky_tables():
+    table, random = signal(600), np.random.default_rng(1)
+    labels, slips = table.y > 0.5, random.random(600) < 0.03
+    yield table.assign(leak=table.y + 0.05 * random.normal(size=600))
+    yield table.assign(y=labels, leak=np.where(labels ^ slips, "closed", "open"))
+    yield table.assign(y=labels, leak=np.where(labels ^ slips, random.normal(size=600), np.nan))
+
+
+@pytest.mark.parametrize("table", leaky_tables(), ids=["number", "category", "missing"])
+def test_a_leak_leads_the_findings_with_both_scores(table):
+    result = compare(table, models="linear")
+    assert (result.findings[0].kind, result.findings[0].column) == ("leak", "leak")
+    assert "--drop leak" in (text := message(result, "leak"))
+    assert ("missing" in text) == table.leak.isna().any()
+    with_it, without = map(
+        float, re.search(r"([\d.]+) with it, and ([\d.]+) without", text).groups()
+    )
+    clean = compare(table, drop="leak", models="boosting")
+    assert with_it < 0.6 * without
+    assert without == pytest.approx(clean.estimate.value, rel=0.15)
+    assert not clean.findings
+
+
+def test_a_repeated_entity_is_pointed_out_and_a_plain_category_is_not():
+    table = visits()
+    assert "--group patient" in message(compare(table), "group")
+    assert not compare(table, group="patient").estimate.beats_baseline
+    shops = np.random.default_rng(0).integers(50, size=500).astype(str)
+    assert not compare(signal().assign(shop_id=shops)).findings
+
+
+def test_a_clock_is_pointed_out_only_if_it_flatters():
+    days = pd.date_range("2020-01-01", periods=500)
+    drift = np.random.default_rng(3).normal(size=500).cumsum()
+    table = signal().assign(day=days)
+    assert not compare(table).findings
+    assert "--time day" in message(compare(table.assign(y=table.y + drift)), "time")
