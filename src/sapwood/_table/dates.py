@@ -34,6 +34,7 @@ _DATE = (
     rf"^(?P<a>{_FIELD})(?P<gap>{_GAP})(?P<b>{_FIELD})(?:(?:{_GAP})(?P<c>[0-9]{{1,4}}))?"
     rf"[.일日월月]?(?:(?:t|,? | at ){_CLOCK}{_ZONE})?$"
 )
+_ORACLE_CLOCK = r"([0-9] [0-9]{2})\.([0-9]{2})\.([0-9]{2})"
 _ISO_FORMATS = {10: "%F", 16: "%F %R", 19: "%F %T"}
 _SERIALS, _SERIAL_OF_1970 = (61, 100_000), 25_569
 # Fewer different days than this could be the years of a monthly series.
@@ -66,6 +67,7 @@ def as_times(microseconds: pl.Series) -> pl.Series:
 def parse(text: pl.Series) -> pl.DataFrame:
     """For each cell, under each of `STYLES`, microseconds since 1970 in UTC, or null."""
     tidy = _tidy(text).str.replace_all(_IDLE, "").str.replace("([0-9])(?:st|nd|rd|th)", "$1")
+    tidy = tidy.str.replace(_ORACLE_CLOCK, "$1:$2:$3")
     parts = tidy.str.extract_groups(_DATE).struct.unnest()
     a, b, c, gap = (pl.col(name) for name in ("a", "b", "c", "gap"))
     east = pl.col("east_h").cast(pl.Int64) * 60 + pl.col("east_m").cast(pl.Int64).fill_null(0)
@@ -81,11 +83,10 @@ def parse(text: pl.Series) -> pl.DataFrame:
 
     first, is_marked = pl.lit("1"), gap.str.contains("^[-/.년年]")
     is_month = has(b, 2) & gap.is_in(["-", "/"]) | gap.str.contains("[년年]")
+    lacks_day = c.is_null() & (has(b, 4) | (gap == "-"))  # "Mar 15" may lack the year instead
     certain = (
         pl.when(month(a).is_not_null())
-        .then(
-            pl.coalesce(_day(c, month(a), b), pl.when(c.is_null()).then(_day(b, month(a), first)))
-        )
+        .then(pl.when(lacks_day).then(_day(b, month(a), first)).otherwise(_day(c, month(a), b)))
         .when(has(a, 4) & c.is_null())
         .then(pl.when(is_month).then(_day(a, b, first)))
         .when(has(a, 4) & (is_marked | month(b).is_not_null()) | gap.str.contains("[년年]"))

@@ -175,6 +175,7 @@ def _commonest_unit(trial: Study) -> str:
 def _in_unit(trial: Study, unit: str) -> pl.Series:
     parts = trial.evidence.parts
     is_zero = parts["digits"].str.contains("^[0.,]+$").fill_null(False)
+    is_zero &= "°" not in unit  # only in temperatures does zero depend on the unit
     return parts["unit"].is_in([unit] if numbers.is_scaling(unit) else [unit, ""]) | is_zero
 
 

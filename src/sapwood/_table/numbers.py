@@ -8,9 +8,9 @@ from sapwood._table.words import NO_VALUE
 
 POINT, COMMA = STYLES = "decimal-point", "decimal-comma"
 
-_CURRENCY_CODES = "USD EUR GBP JPY KRW CNY CHF CAD AUD INR BRL SEK NOK DKK PLN kr Rs Rp zł"
+CURRENCY_CODES = "USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN|kr|Rs|Rp|zł"
 # Korean and Japanese code pages keep the won and yen signs where the backslash is.
-_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|\\|(?:{'|'.join(_CURRENCY_CODES.split())})\.?"
+_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|\\|(?:{CURRENCY_CODES})\.?"
 _PARTS = (
     rf"^(?P<sign>[(+-])? ?(?P<before>{_CURRENCY})? ?(?P<late_sign>[(+-])? ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?|-)(?:[eE](?P<power>[+-]?[0-9]{1,3}))? ?"
@@ -62,17 +62,23 @@ def parse(text: pl.Series) -> pl.DataFrame:
         cell.str.replace_all(r"([0-9])[¹²³⁰-⁹]", "$1^")  # which NFKC would turn into digits
         .str.normalize("NFKC")
         .str.replace_many(_LOOK_ALIKES)
+        .str.replace_all("  +", " ")  # accounting formats pad with spaces
+        .str.replace(r"([0-9][.,])--?", "${1}00")  # "12,-" is a price with no cents
     )
     parts = text.to_frame("text").select(cell, tidy.str.extract_groups(_PARTS).struct.unnest())
     unit = pl.concat_str("before", "after", ignore_nulls=True).str.to_lowercase()
     unit = unit.str.replace(r"^(\p{L}{3,})s$|\.$", "$1").replace(_SAME_UNITS)
     marks = pl.concat_str("sign", "late_sign", "end", "late_end", ignore_nulls=True)
     sign = marks.replace_strict({"": "", "+": "", "-": "-", "()": "-"}, default=None)
+    is_money = pl.concat_str("before", "after", ignore_nulls=True).str.contains(
+        f"^(?:{_CURRENCY})$"
+    )
+    is_hyphen = (part("end") == "-") & part("after").is_not_null() & ~is_money & (unit != "%")
+    sign = pl.when(is_hyphen).then(None).otherwise(sign)  # as in "4-door"
     power = part("power").cast(pl.Int32).fill_null(0) - 2 * (unit == "%").cast(pl.Int32)
     exponent = pl.when(power != 0).then("e" + power.cast(pl.String)).otherwise(pl.lit(""))
-    # Excel's accounting format writes zero as "$ -".
-    in_money = pl.when(part("before").is_not_null()).then(part("digits").replace("-", "0"))
-    digits = in_money.otherwise("digits")
+    # Excel's accounting format writes zero as "$ -" or "- €".
+    digits = pl.when(is_money).then(part("digits").replace("-", "0")).otherwise("digits")
     parts = parts.select("text", unit=unit, sign=sign, exponent=exponent, digits=digits)
     infinity = pl.when(cell.str.contains(r"(?i)^[+-]?inf(inity)?$")).then(cell)
 
@@ -100,7 +106,15 @@ def are_codes(text: pl.Series) -> bool:
     if text.str.contains(_LEADING_ZERO).any():
         return True
     long = text.filter(text.str.contains("^[0-9]{19,}$"))
-    return 2 * long.len() > text.len() and long.cast(pl.Int64, strict=False).has_nulls()
+    if not long.cast(pl.Int64, strict=False).has_nulls():
+        return False
+    return 2 * long.len() > text.len() or long.cast(pl.Float64).n_unique() < long.n_unique()
+
+
+def in_either_style(number: float) -> str:
+    """A number that is in no doubt, as text that leaves none: 1.234 could be over a thousand."""
+    text = repr(number)
+    return f"{text.replace('.', '')}e-3" if re.match(_MAY_BE_THOUSANDS, text) else text
 
 
 def hinted_style(parts: pl.DataFrame) -> str | None:
