@@ -50,6 +50,10 @@ LAYOUTS = {
     "totals and mean": [*ROWS, padded("Sum:", "123"), padded("Average", "2")],
     "bare sums": [*ROWS, padded("", str(CLEAN["area"].sum()), f"{CLEAN['price'].sum():.2f}")],
     "subtotals": [*ROWS[:9], padded("Subtotal", "1"), *ROWS[9:], padded("Grand Total", "2")],
+    "French totals": [*ROWS, padded("Total général", "123", "456.7")],
+    "totals of all": [*ROWS, ["Total", *"1234", "All", "all codes"]],
+    "group totals": [NAMES, *(r for row in BODY for r in (row, padded(f"{row[0]} Total", "1")))],
+    "sqlcmd": [NAMES, ["-" * len(name) for name in NAMES], *BODY, [], ["(60 rows affected)"]],
     "footnote": [*ROWS, ["* Prices are provisional"]],
     "footnotes": [*ROWS, [], ["Compiled by the land office"], padded("Source: a survey")],
     "joined files": [*ROWS[:20], NAMES, *ROWS[20:]],
@@ -81,6 +85,8 @@ DIALECTS = {
     "comments": "# made by hand, with care; and love\n" + as_csv(ROWS),
     "separator after each row": as_csv([NAMES]) + as_csv(BODY, end=",\n"),
     "separator after the names": as_csv([NAMES], end=",\n") + as_csv(BODY),
+    "psql": as_csv([NAMES, ["-----+----"], *BODY, ["(60 rows)"]], "|").replace("|", " | "),
+    "Markdown": as_csv([["", *row, ""] for row in [NAMES, ["---"] * 7, *BODY]], "|"),
     "gzip": gzip.compress(as_csv(ROWS, ";").encode()),
     **{
         encoding: as_csv(ROWS, "\t").encode(encoding)
@@ -188,10 +194,42 @@ def test_blank_repeated_and_odd_names(tmp_path):
         ("a,b\nx,1\nx,2\ny,\n", {"a": ["x", "x", "y"], "b": [1, 2, None]}),
         ("a,b\nx,t\ny,o\nn,n\n", {"a": ["x", "y", "n"], "b": ["t", "o", "n"]}),
         ("a,b\nx^y,1\n", {"a": ["x^y"], "b": [1]}),
+        ("a,b,c\nBP,UK,1\nTotal,FR,2\n", {"a": ["BP", "Total"], "b": ["UK", "FR"], "c": [1, 2]}),
+        ("a,b\nx,1\n,\ny,2\nz,\n", {"a": ["x", "y", "z"], "b": [1, 2, None]}),
+        ("a,b\n1,\n,call back later\n", {"a": [1, None], "b": [None, "call back later"]}),
+        ("a\nhello\n*sigh* fine\n", {"a": ["hello", "*sigh* fine"]}),
+        ("a\nhello\nNote: call me\n", {"a": ["hello", "Note: call me"]}),
+        ("a\n1\n2\nSource: me\n", {"a": [1, 2]}),
+        ("a\nx;y\nz\nu;v;w\n", {"a": ["x;y", "z", "u;v;w"]}),
+        ('a\n"say ""hi"" , then"\n"" \nb\n', {"a": ['say "hi" , then', None, "b"]}),
+        ("#,a\n1,5\n2,7\n3,9\nSource: me\n", {"#": [1, 2, 3], "a": [5, 7, 9]}),
+        ("Preis, netto;Menge, kg\n1,5;2,5\n", {"Preis, netto": [1.5], "Menge, kg": [2.5]}),
+        ('"a"\t"b"\n"1"\t5\t"x"\n', {"Unnamed: 0": [1], "a": [5], "b": ["x"]}),
+        (
+            ",a,b\np,,u\nq,v,w\nr,v,w\n",
+            {"Unnamed: 0": ["p", "q", "r"], "a": [None, "v", "v"], "b": ["u", "w", "w"]},
+        ),
     ],
 )
 def test_small_tables_lose_nothing(tmp_path, contents, expected):
     assert_reads_as(save(tmp_path, contents), pl.DataFrame(expected))
+
+
+@pytest.mark.parametrize("row", [",<5,<5", "Bob,(none),(none)", ",USD 5,USD 6", ",R$ 5,R$ 6"])
+def test_an_odd_first_row_is_not_taken_for_units(tmp_path, row):
+    assert sapwood.read_table(save(tmp_path, f"a,b,c\n{row}\n" + "x,1,2\n" * 9)).height == 10
+
+
+def test_a_word_after_an_empty_row_is_not_taken_for_a_name(tmp_path):
+    file = save(tmp_path, "name,score\n" + "x,1\n" * 3 + "\ny,absent\n" + "z,2\n" * 30)
+    found = sapwood.read_table(file)
+    assert (found.columns, found.height) == (["name", "score"], 34)
+
+
+def test_a_workbook_s_numbers_are_in_no_doubt_among_text(tmp_path):
+    rows = [["a", "b", "c"], [1.234, -2.345, "1,5"], ["n/a", "0,5", "2,5"]]
+    expected = pl.DataFrame({"a": [1.234, None], "b": [-2.345, 0.5], "c": [1.5, 2.5]})
+    assert_reads_as(save_workbook(tmp_path / "book.xlsx", {"a": rows}), expected)
 
 
 @pytest.mark.parametrize("row", [0, 30, 59])

@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 import polars as pl
 
 from sapwood._table.findings import Finding, counted, listing
-from sapwood._table.header import Header
+from sapwood._table.header import Header, has_words
 from sapwood._table.sheet import Batch
 from sapwood._table.words import plain_spelling
 
@@ -21,9 +21,13 @@ BLANK_LINE = ""
 _TAIL = 30
 _SUBTOTALS = ["Subtotal", "subtotal", "SUBTOTAL", "Sub-total", "소계", "小計", "Zwischensumme"]
 _TOTALS = re.compile(
-    r"((grand|sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|итого"
+    r"((grand|sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|итого|somme"
+    r"|totalg[eé]n[eé]ral"
     r"|합계|총계|총합계?|소계|계|合計|合计|総計|总计)(\(.*\))?:?"
 )
+_GROUP_TOTALS = "{} Total", "{} Ergebnis", "Total {}", "{} 요약", "{} 集計"
+"""How Excel heads the subtotal of a group."""
+_EVERY = re.compile(r"(?i)(all|alle|tous)\b|전체")
 _SUMMARIES = re.compile(r"(average|avg|mean|median|min|max|count|평균):?")
 _A_NOTE = re.compile(
     r"(?i)[*※†]|# |```|(notes?|sources?|quelle|주\d?|자료|출처|注)\s*[:)]|\(\d+ rows?( affected)?\)"
@@ -41,7 +45,7 @@ def tidy(
     blocks: Iterable[pl.DataFrame], header: Header, columns: Sequence[str], findings: list[Finding]
 ) -> Iterator[Batch]:
     """At least one batch of these `columns`. Empty rows stay, unless they are the last."""
-    held, place = None, dict[str, int]()
+    held, place, group = None, dict[str, int](), None
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
         place = place or {name: at for at, name in enumerate(header.names(block.width - 1))}
@@ -53,6 +57,9 @@ def tidy(
             cut = filled[-_TAIL] if len(filled) > _TAIL else 0
             block, held = block.head(cut), block.slice(cut)
         block = _only_rows(block, header, findings)
+        totals = _group_totals(block, group, findings)
+        group = block.item(-1, 0) if block.height else group
+        block = _without(block, totals)
         yield {name: block.to_series(place[name]) for name in columns}
 
 
@@ -91,7 +98,25 @@ def _only_rows(block: pl.DataFrame, header: Header, findings: list[Finding]) -> 
         elif cells[0] in _SUBTOTALS:
             findings.append(Finding("layout", None, f"Skipped the rows headed {cells[0]!r}."))
             skipped.append(at)
-    return block.filter(~pl.int_range(pl.len()).is_in(skipped)) if skipped else block
+    return _without(block, skipped)
+
+
+def _group_totals(block: pl.DataFrame, group: str | None, findings: list[Finding]) -> list[int]:
+    """The rows such as "East Total" right below "East". `group` heads the row before the block."""
+    first = block.to_series(0)
+    suspects = first.str.contains("|".join(form.format("") for form in _GROUP_TOTALS))
+    if block.width == 2 or not suspects.any():
+        return []
+    above = first.shift(1, fill_value=group)
+    heads = (pl.format(form, pl.lit(above)) == pl.lit(first) for form in _GROUP_TOTALS)
+    headed = pl.select(pl.any_horizontal(heads)).to_series().arg_true()
+    if totals := [at for at in headed if not has_words(_cells(block, at)[1:])]:
+        findings.append(Finding("layout", None, "Skipped the rows that have a group's subtotal."))
+    return totals
+
+
+def _without(block: pl.DataFrame, rows: list[int]) -> pl.DataFrame:
+    return block.filter(~pl.int_range(pl.len()).is_in(rows)) if rows else block
 
 
 def _end_of_values(block: pl.DataFrame, last: list[int], findings: list[Finding]) -> int:
@@ -116,8 +141,11 @@ def _end_of_values(block: pl.DataFrame, last: list[int], findings: list[Finding]
 
 
 def _is_totals(block: pl.DataFrame, at: int) -> bool:
-    """A category of that name would be in other rows too."""
+    """A category of that name would be in other rows too, or have other words beside it."""
     cells = _cells(block, at)
+    others = [cell for cell in cells[1:] if not _TOTALS.fullmatch(plain_spelling(cell))]
+    if all(cells) and has_words([cell for cell in others if not _EVERY.match(cell)]):
+        return False
     column = block.to_series(cells.index(label := _label(cells))).head(at)
     return block.width > 2 and not (column.str.strip_chars() == label).any()
 
@@ -129,13 +157,30 @@ def _is_note(block: pl.DataFrame, last: list[int]) -> bool:
     if n_filled > 1 and not is_ragged:
         return False
     above = block.to_series(cells.index(label)).head(last[max(len(last) - 6, 0)] + 1).tail(_TAIL)
+    is_set_off = _is_set_off(block, last[-6:])
     if _A_NOTE.match(label):
-        return not above.str.starts_with(label[0]).all()
+        # Alone in its table, a column of text may hold anything.
+        may_be_value = (
+            block.width == 2 and label[0] != "(" and has_words(above.drop_nulls().to_list())
+        )
+        return (is_set_off or not may_be_value) and not above.str.starts_with(label[0]).all()
     if block.width == 2 or not any(map(str.isalpha, label)):
         return False
-    is_set_off = any(later - earlier > 1 for earlier, later in pairwise(last[-6:]))
     is_wordy = len(label.split()) >= _WORDS_IN_A_NOTE and not above.str.contains(" ").any()
+    is_wordy &= cells[0] == label or not _is_blank(above).all()  # or else a column of remarks
     return (is_set_off and (n_filled == 1 or " " in label)) or (is_wordy and n_filled == 1)
+
+
+def _is_set_off(block: pl.DataFrame, last: list[int]) -> bool:
+    """Whether an empty row parts the last of these from the nearest row of values above it."""
+    for later, earlier in pairwise(last[::-1]):
+        if later - earlier > 1:
+            return True
+        cells = _cells(block, earlier)
+        is_row = block[FAULT][earlier] is None and sum(map(bool, cells)) >= min(len(cells), 2)
+        if is_row and not _TOTALS.fullmatch(plain_spelling(_label(cells))):
+            break
+    return False
 
 
 def _cells(block: pl.DataFrame, at: int) -> list[str]:

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ import polars as pl
 from sapwood._core.arrays import Integers
 from sapwood._table import limits
 from sapwood._table.body import BLANK_LINE, FAULT, as_block, tidy
-from sapwood._table.findings import counted
+from sapwood._table.findings import Finding, counted
 from sapwood._table.header import HEAD_ROWS, find_header
 from sapwood._table.sheet import SEPARATORS, Form, Options, Sheet
 from sapwood._table.text import BLOCK, Reader, TextFile, not_text
@@ -40,10 +40,12 @@ class _Dialect:
 
     def rows(self, lines: Iterable[str], *, strict: bool) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_CELL_LENGTH))
-        padded = re.compile(f'" +(?={re.escape(self.separator)}|$)')
+        mark = re.escape(self.separator)
+        # Spaces after a closing quotation mark, and not after a doubled one within a cell.
+        padded = re.compile(f'((?<!")"(?:"")*|(?<![^ {mark}])"") +(?={mark}|$)')
         return csv.reader(
             (
-                padded.sub('"', line) if '" ' in line and self.separator != " " else line
+                padded.sub(r"\1", line) if '" ' in line and self.separator != " " else line
                 for line in lines
             ),
             delimiter=self.separator,
@@ -70,6 +72,10 @@ def open_delimited(file: TextFile, options: Options, wanted: Sequence[str]) -> S
         raise _broken(error, ends[-1] + 1) from None
     header = find_header(rows, wanted, options.header_row)
     width, findings = _width(header.cells, rows[header.start :]), list(header.findings)
+    starts = [lines[end] for end in ends[:-1]]
+    if header.start and _has_row_names(width, rows[header.start - 1 :], starts[header.start - 1 :]):
+        header, width = replace(header, cells=["", *header.cells]), width + 1
+        findings.append(Finding("layout", None, "Took the first column for R's row names."))
 
     def blocks() -> Iterator[pl.DataFrame]:
         with file.open() as reader:
@@ -99,12 +105,36 @@ def _choose_dialect(lines: list[str], given: str | None) -> _Dialect:
         raise ValueError(f"the separator must be one character, or one of {', '.join(SEPARATORS)}.")
     sample = "".join(lines)[:_DIALECT_SAMPLE]
     sample = sample[: sample.rfind("\n") + 1] or sample
-    marks = [given] if given else [mark for mark in ",;\t|" if mark in sample]
+    marks = [given] if given else _likely_separators(sample)
     if marks in ([], [","], [";"]) and not _ODD_QUOTING.search(sample):  # saves a slow import
         dialect = _Dialect("".join(marks) or ",")
     else:
         dialect = _detect(sample, marks or [","])
-    return replace(dialect, separator="\t") if not given and _is_one_column(lines) else dialect
+    is_one = not given and (_is_one_column(lines) or _are_phrases(sample, dialect.separator))
+    return replace(dialect, separator="\t") if is_one else dialect
+
+
+def _likely_separators(sample: str) -> list[str]:
+    """A tab or semicolon that every line has equally often beats commas, which may be decimal."""
+    lines = _bare_lines(sample)
+    for mark in "\t;":
+        if len(lines) > 1 and mark in lines[0] and len({line.count(mark) for line in lines}) == 1:
+            return [mark]
+    return [mark for mark in ",;\t|" if mark in sample]
+
+
+def _are_phrases(sample: str, separator: str) -> bool:
+    """Whether it is one column of text, in which the separator comes and goes."""
+    counts = [line.count(separator) for line in _bare_lines(sample)]
+    lower = counts[len(counts) // 2 :]
+    comes_back = any(later and not earlier for earlier, later in pairwise(lower))
+    if not comes_back or counts[0]:
+        return False
+    return 2 * max(Counter(filter(None, lower)).values()) <= len(lower)
+
+
+def _bare_lines(sample: str) -> list[str]:
+    return [line for line in re.sub('"[^"]*"', "x", sample).split("\n") if line.strip()]
 
 
 def _detect(sample: str, marks: list[str]) -> _Dialect:
@@ -134,6 +164,12 @@ def _width(names: list[str], rows: list[list[str]]) -> int:
     ((usual, count),) = Counter(map(len, rows)).most_common(1)
     surplus = chain(names[usual:], *(row[len(names) :] for row in rows))
     return usual if not names or (count > 1 and not "".join(surplus).strip()) else len(names)
+
+
+def _has_row_names(width: int, rows: list[list[str]], lines: list[str]) -> bool:
+    """R's `write.table` quotes them and the names, and gives their column no name."""
+    is_longer = {len(row) for row in rows[1:] if row} == {width + 1}
+    return is_longer and all(line.startswith(('"', "\n")) for line in lines)
 
 
 def _as_text(line: bytes) -> str:

@@ -9,12 +9,16 @@ from itertools import pairwise, zip_longest
 from sapwood._table import limits
 from sapwood._table.findings import Finding, counted, listing
 from sapwood._table.names import count_found, distinct_names
+from sapwood._table.numbers import CURRENCY_CODES
 from sapwood._table.words import NO_VALUE
 
 HEAD_ROWS = 200
 """The names must be among so many rows from the top."""
-_MOST_PREAMBLE, _SHORT_UNIT = 30, 3
-_A_VALUE = re.compile(r"[\s(+\-\u2212$€£₩¥\\.]*\d")
+_MOST_PREAMBLE, _SHORT_UNIT, _FEW_DETAILS = 30, 3, 2
+_A_VALUE = re.compile(rf"(?:(?:{CURRENCY_CODES}) |[A-Z]{{1,2}}\$)?[\s(+\-\u2212$€£₩¥₹\\.]*\d")
+_A_BOUND = re.compile(r"[<>≤≥~]")
+# As SQL clients and Markdown draw it. A few dashes alone may be missing values.
+_A_RULE = re.compile(r"(?=.*(----|:-|-:|-\+-)|\|---)[-+:|]+")
 _A_NUMBER = re.compile(r"[-+]?[\d.,]+")
 _A_UNIT = re.compile(r"\(.*\)|\[.*\]|-|")
 
@@ -55,11 +59,14 @@ def find_header(head: Sequence[Row], wanted: Sequence[str], given: int | None) -
     if twins := [name for name, count in Counter(filter(None, cells)).items() if count > 1]:
         message = f"Several columns are named {listing(twins)}. The later ones got '.1', '.2', ..."
         findings.append(Finding("layout", None, message))
-    has_units = at + 2 < len(rows) and shape.holds_units(rows[at + 1])
-    if has_units:
+    has_units = at + 2 < len(rows) and shape.holds_units(rows[at + 1], cells)
+    has_rule = at + 1 < len(rows) and _A_RULE.fullmatch("|".join(rows[at + 1])) is not None
+    if has_rule:
+        findings.append(Finding("layout", None, f"Skipped row {at + 2}, which is a ruled line."))
+    elif has_units:
         units = listing(list(filter(None, rows[at + 1])), 4)
         findings.append(Finding("layout", None, f"Skipped row {at + 2}, which has units: {units}."))
-    return Header(cells, at + 1 + has_units, findings)
+    return Header(cells, at + 1 + (has_rule or has_units), findings)
 
 
 class _Shape:
@@ -77,6 +84,7 @@ class _Shape:
             for at, cells in enumerate(columns)
             if cells and sum(map(_is_value, cells)) > 0.8 * len(cells)
         }
+        self.length = Counter(map(len, lower)).most_common(1)[0][0]
         commonest = max((n, count) for count, n in Counter(map(_n_filled, lower)).items())[1]
         # A ragged row or a note at the side must not pass for the table's width.
         self.half = sum(2 * len(cells) > 0.1 * len(lower) for cells in columns) // 2
@@ -89,21 +97,24 @@ class _Shape:
         """Whether it has words wherever the table has numbers."""
         return bool(self.numeric) and self.numeric <= set(_worded(row))
 
-    def holds_units(self, row: Row) -> bool:
+    def holds_units(self, row: Row, names: Row) -> bool:
         units = [row[at] for at in self.numeric.intersection(_worded(row))]
-        if not units or self.has_values(row):
+        if not units or self.has_values(row) or any(map(_A_BOUND.match, units)):
             return False
-        others = (cell for at, cell in enumerate(row) if at not in self.numeric)
+        # A name that is merged down over the row of units is in both.
+        others = (c for at, c in enumerate(row) if at not in self.numeric and c not in names)
         are_bracketed = all(map(_A_UNIT.fullmatch, units))
         are_several = len(units) > 1 or (len(row) > 2 and len(units[0]) <= _SHORT_UNIT)
-        return are_bracketed or (are_several and all(map(_A_UNIT.fullmatch, others)))
+        return (are_bracketed or are_several) and all(map(_A_UNIT.fullmatch, others))
 
 
 def _choose(rows: list[list[str]], shape: _Shape, wanted: Sequence[str]) -> int:
     at = _by_shape(rows, shape)
     found = [count_found(wanted, row) for row in rows[:_MOST_PREAMBLE]]
-    if max(found) > count_found(wanted, rows[at]) and not shape.has_names(rows[at]):
-        return found.index(max(found))
+    best = found.index(max(found))
+    is_likely = not shape.has_names(rows[at]) or (best < at and shape.has_names(rows[best]))
+    if found[best] > count_found(wanted, rows[at]) and is_likely:
+        return best
     cells = list(filter(None, rows[at]))
     are_numbers = all(map(_A_NUMBER.fullmatch, cells)) and not count_found(wanted, cells)
     # Frames are often saved with columns named 0, 1, 2, and tables by year have years.
@@ -117,17 +128,27 @@ def _choose(rows: list[list[str]], shape: _Shape, wanted: Sequence[str]) -> int:
 
 
 def _by_shape(rows: list[list[str]], shape: _Shape) -> int:
-    filled = [at for at, row in enumerate(rows) if any(row) and not _is_comment(row, rows[-1])]
+    filled = [at for at, row in enumerate(rows) if any(row) and not _is_comment(row, shape)]
     full = [at for at in filled if _n_filled(rows[at]) >= shape.full] or filled or [0]
     first = full[0]
     # Details of an export are as wide as a narrow table, but are set off from it.
-    for at in full[1:]:
+    for n_between, at in enumerate(full[1:]):
+        if n_between > _FEW_DETAILS and all(
+            shape.has_values(rows[a]) for a in full[1:][:n_between]
+        ):
+            break  # those are the table's rows, and a later gap is only an empty row
         is_set_off = at < _MOST_PREAMBLE and not any(rows[at - 1]) and rows[at] != rows[first]
         if is_set_off and shape.has_names(rows[at]) and at != filled[-1]:
             return at
     above = [at for at in filled if at < first]
-    if shape.has_names(rows[first]) and not (above and shape.holds_units(rows[first])):
+    if shape.has_names(rows[first]) and not (
+        above and shape.holds_units(rows[first], rows[above[-1]])
+    ):
         return first
+    # A frame's index has no name.
+    top = rows[above[0]] if above else []
+    if not shape.numeric and len(top) == shape.length > 2 and not top[0] and all(top[1:]):
+        return above[0]
     # The first full row has values, so the names are above it, with a blank among them.
     for at in above[::-1]:
         row = rows[at]
@@ -137,8 +158,12 @@ def _by_shape(rows: list[list[str]], shape: _Shape) -> int:
     return first
 
 
-def _is_comment(row: Row, last: Row) -> bool:
-    return bool(row) and row[0].startswith(("#", "```")) and len(row) != len(last)
+def _is_comment(row: Row, shape: _Shape) -> bool:
+    return bool(row) and row[0].startswith(("#", "```")) and len(row) != shape.length
+
+
+def has_words(row: Row) -> bool:
+    return any(any(map(str.isalpha, row[at])) for at in _worded(row))
 
 
 def _is_value(cell: str) -> bool:

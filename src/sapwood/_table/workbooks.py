@@ -15,6 +15,7 @@ from sapwood._table.body import as_block, tidy
 from sapwood._table.findings import Finding, listing
 from sapwood._table.header import HEAD_ROWS, find_header
 from sapwood._table.names import count_found
+from sapwood._table.numbers import in_either_style
 from sapwood._table.sheet import Batch, Form, Options, Sheet
 from sapwood._table.words import plain_spelling
 
@@ -38,8 +39,7 @@ def open_workbook(path: Path, options: Options, wanted: Sequence[str]) -> Sheet:
     # A number that Excel holds as one is in no doubt, whatever the text in other columns is like.
     for column, held in zip(names, zip(*values[header.start :], strict=True), strict=False):
         if float in set(map(type, held)):
-            typed = {cell for cell in held if isinstance(cell, str)}
-            cells[column] = _as_numbers(cells[column], typed)
+            cells[column] = _as_numbers(cells[column], held)
 
     def batches(some: Sequence[str]) -> Iterator[Batch]:
         yield {column: cells[column] for column in some}
@@ -103,11 +103,12 @@ def _as_text(value: Any) -> str:
     return str(value).upper() if type(value) is bool else str(value)
 
 
-def _as_numbers(text: pl.Series, typed: set[str]) -> pl.Series:
-    """The numbers, if none of the cells was `typed` as text."""
+def _as_numbers(text: pl.Series, held: Sequence[Any]) -> pl.Series:
+    """The numbers, if the sheet `held` none of the cells as text."""
+    typed = {cell for cell in held if isinstance(cell, str)}
     filled = text.set(text == "", None)
     numbers = filled.cast(pl.Float64, strict=False)
     if numbers.count() < filled.count() or filled.is_in(list(typed)).any():
-        return text
+        return text.replace({repr(n): in_either_style(n) for n in held if type(n) is float})
     whole = filled.cast(pl.Int64, strict=False)
     return whole if whole.count() == numbers.count() else numbers
