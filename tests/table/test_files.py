@@ -145,6 +145,20 @@ def test_json_with_late_keys_mixed_types_and_nesting(tmp_path, any_blocks):
     assert_reads_as(save(tmp_path, "\n".join(map(json.dumps, rows))), expected)
 
 
+def test_json_as_python_writes_it(tmp_path):
+    rows = [{"a": a, "b": 'NaN "Infinity"'} for a in (1.5, float("nan"), -float("inf"))]
+    expected = pl.DataFrame({"a": [1.5, None, -float("inf")], "b": ['NaN "Infinity"'] * 3})
+    assert_reads_as(save(tmp_path, "\n".join(map(json.dumps, rows))), expected)
+    assert_reads_as(save(tmp_path, json.dumps(rows)), expected)
+
+
+@pytest.mark.parametrize("names", [["2019", "2020", "2021"], ["1st floor", "area", "price"]])
+def test_names_with_digits_below_details(tmp_path, names):
+    rows = [["Source", "Eurostat", "", "", ""], ["land", "code", *names], *[[*"xy579"]] * 4]
+    found = sapwood.read_table(save(tmp_path, rows))
+    assert (found.columns, found.height) == (rows[1], 4)
+
+
 def test_sheets(tmp_path):
     sheets = {"Notes": [["Read me"]], "Sales 2024": TYPED, "지역": rows_of(KOREAN)}
     book = save_workbook(tmp_path / "book.xlsx", sheets)

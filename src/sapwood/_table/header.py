@@ -20,6 +20,7 @@ _A_BOUND = re.compile(r"[<>≤≥~]")
 # As SQL clients and Markdown draw it. A few dashes alone may be missing values.
 _A_RULE = re.compile(r"(?=.*(----|:-|-:|-\+-)|\|---)[-+:|]+")
 _A_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_A_YEAR = re.compile(r"(19|20)[0-9]{2}")
 _A_UNIT = re.compile(r"\(.*\)|\[.*\]|-|")
 
 Row = Sequence[str]
@@ -97,6 +98,13 @@ class _Shape:
         """Whether it has words wherever the table has numbers."""
         return bool(self.numeric) and self.numeric <= set(_worded(row))
 
+    def has_odd_names(self, row: Row) -> bool:
+        """Whether it has names that start with digits, as "1st floor" among words, or years."""
+        cells = [cell for at, cell in enumerate(row) if at in self.numeric]
+        years = [int(cell) for cell in cells if _A_YEAR.fullmatch(cell)]
+        are_years = len(years) > 2 and {abs(b - a) for a, b in pairwise(years)} == {1}
+        return are_years or 2 * len(_worded(cells)) > len(cells)
+
     def holds_units(self, row: Row, names: Row) -> bool:
         units = [row[at] for at in self.numeric.intersection(_worded(row))]
         if not units or self.has_values(row) or any(map(_A_BOUND.match, units)):
@@ -144,6 +152,8 @@ def _by_shape(rows: list[list[str]], shape: _Shape) -> int:
     if shape.has_names(rows[first]) and not (
         above and shape.holds_units(rows[first], rows[above[-1]])
     ):
+        return first
+    if shape.has_values(rows[first]) and shape.has_odd_names(rows[first]):
         return first
     # A frame's index has no name.
     top = rows[above[0]] if above else []

@@ -12,6 +12,8 @@ from sapwood._table.sheet import Batch, Form, Sheet
 from sapwood._table.text import TextFile
 
 _CELLS_IN_A_BATCH = 2**22
+_NOT_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+_STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 _OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"[^\n]*?"\s*:')
 
 
@@ -57,12 +59,19 @@ def _json_blocks(file: TextFile) -> Iterator[Batch]:
         if text.startswith(b"["):
             limits.check_memory(4 * reader.file_size)
             text = b"".join([text, *iter(reader.block, b"")])
-            yield _flat(pl.read_json(text, infer_schema_length=None))
+            yield _flat(pl.read_json(_strict(text), infer_schema_length=None))
             return
         while text:
             if not text.isspace():
-                yield _flat(pl.read_ndjson(text, infer_schema_length=None))
+                yield _flat(pl.read_ndjson(_strict(text), infer_schema_length=None))
             text = reader.block()
+
+
+def _strict(text: bytes) -> bytes:
+    """Python writes NaN and Infinity, which are not JSON."""
+    if b"NaN" not in text and b"Infinity" not in text:
+        return text
+    return _STRING_OR_NOT_FINITE.sub(lambda found: _NOT_FINITE.get(found[0], found[0]), text)
 
 
 def _flat(frame: pl.DataFrame, prefix: str = "") -> Batch:
