@@ -153,7 +153,8 @@ def leaky_tables():
 def test_a_leak_leads_the_findings_with_both_scores(table):
     result = compare(table, models="linear")
     assert (result.findings[0].kind, result.findings[0].column) == ("leak", "leak")
-    assert "--drop leak" in (text := message(result, "leak"))
+    text = message(result, "leak")
+    assert "--drop leak" in text
     assert ("missing" in text) == table.leak.isna().any()
     with_it, without = map(
         float, re.search(r"([\d.]+) with it, and ([\d.]+) without", text).groups()

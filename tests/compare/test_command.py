@@ -176,7 +176,7 @@ def test_a_failure_to_save_leaves_all_the_last_results(model, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = {file: file.read_bytes() for file in model.parent.iterdir()}
-    monkeypatch.setattr("sapwood._cli.commands.write_model", fail)
+    monkeypatch.setattr("sapwood._storage.archive.write_model", fail)
     assert run("compare", PENGUINS, "--target", "sex", "--out", model.parent, *QUICKLY) == 1
     assert {file: file.read_bytes() for file in model.parent.iterdir()} == before
 
@@ -234,7 +234,9 @@ def test_intervals_thresholds_and_the_other_outputs(compared, tmp_path, capsys):
     )
     assert rows.columns == ["row", "fold", "actual", "prediction"]
     for errors, key in [(rows["prediction"], "estimate"), (bounds["prediction"], "test")]:
-        assert printed[key]["value"] == pytest.approx(((errors - table.y) ** 2).mean() ** 0.5)
+        assert printed[key]["value"] == pytest.approx(
+            ((errors.to_numpy() - table.y) ** 2).mean() ** 0.5
+        )
     assert 0.75 < table.y.between(*bounds.to_pandas()[["lower", "upper"]].T.to_numpy()).mean() < 0.9
     assert sapwood.load(tmp_path / "splines.sapwood").name == "splines"
 

@@ -67,7 +67,7 @@ def test_the_clock_stands_still_during_a_compile(monkeypatch):
 
 def test_ctrl_c_keeps_the_best_model_so_far(monkeypatch):
     def enter(candidate, *arguments, **options):
-        if candidate.name == "extra trees":
+        if candidate.name == "splines":
             raise KeyboardInterrupt
         return real(candidate, *arguments, **options)
 
@@ -75,6 +75,6 @@ def test_ctrl_c_keeps_the_best_model_so_far(monkeypatch):
     monkeypatch.setattr(contest, "enter", enter)
     result = compare(signal())
     assert found(result) == {("interrupted", None)}
-    assert result.estimate == compare(signal(), models=["quick boosting", "splines"]).estimate
+    assert result.estimate == compare(signal(), models=["quick boosting", "extra trees"]).estimate
     with pytest.raises(KeyboardInterrupt):
-        compare(signal(), models="extra trees")
+        compare(signal(), models="splines")

@@ -113,9 +113,9 @@ def models_to_keep():
         yield kind.__name__, model.fit(table_for(model), target(model, signal))
     for name, model in [*((type(each).__name__, each) for each in composites()), *pipelines()]:
         yield name, model.fit(mixed, target(model, signal))
-    yield "compare-numbers", sapwood.compare(mixed.assign(y=signal), target="y").models["ridge"]
+    yield "compare-numbers", sapwood.compare(mixed.assign(y=signal), target="y").model
     classes = sapwood.compare(mixed.assign(y=np.where(signal > 1, "high", "low")), target="y")
-    yield "compare-classes", classes.models["decision tree"]
+    yield "compare-classes", classes.model
 
 
 if __name__ == "__main__":

@@ -237,3 +237,12 @@ def test_standard_input_s_file_is_not_overwritten(tmp_path, model, monkeypatch, 
         monkeypatch.setattr(sys, "stdin", stream)
         assert main(["predict", str(model), "-", "--out", str(file)]) == 1
     assert "Will not overwrite" in capsys.readouterr().err
+
+
+def test_a_known_category_in_the_last_row_is_no_total(tmp_path, predict):
+    rows = [
+        ["brand", "size", "y"],
+        *([["Shell", "Total"][n % 2], n % 7, n % 2 * 9 + n / 99] for n in range(60)),
+    ]
+    found, _ = predict(fit(tmp_path, rows), "brand,size\nShell,1\nShell,2\nTotal,3\n")
+    np.testing.assert_allclose(found, [0.3, 0.3, 9.3], atol=0.3)

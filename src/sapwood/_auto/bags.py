@@ -26,6 +26,7 @@ class Outlet:
     scale: float = 1.0
     ceiling: float = np.inf
     """Of a raw logarithm, whose exponential would magnify any wild guess."""
+    floor: float = -np.inf
 
     def answer(self, raw: Floats) -> Floats:
         if self.link == "shares":
@@ -35,7 +36,7 @@ class Outlet:
             odds = np.exp(odds - odds.max(axis=1, keepdims=True))
             return odds / odds.sum(axis=1, keepdims=True)
         values = np.exp(np.minimum(raw[:, 0], self.ceiling)) if self.link == "log" else raw[:, 0]
-        return self.origin + self.scale * values
+        return np.maximum(self.origin + self.scale * values, self.floor)
 
 
 @dataclass(frozen=True, eq=False)

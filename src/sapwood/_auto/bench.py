@@ -75,7 +75,8 @@ class Bench:
         if self.n_classes:
             return Outlet("logit")
         scale = 2 ** np.round(np.log2(self.truth.std() or 1))
-        return Outlet("plain", float(np.round(self.truth.mean() / scale) * scale), float(scale))
+        origin = float(np.round(self.truth.mean() / scale) * scale)
+        return Outlet("plain", origin, float(scale), floor=0.0 if self.is_skewed else -np.inf)
 
     def keep(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """Only one thread works on a fold at a time, so nothing of a fold is made twice."""
@@ -83,24 +84,24 @@ class Bench:
             self._kept[key] = make()
         return self._kept[key]
 
-    def matrix(self, fold: int, statistics: bool) -> tuple[Floats, Integers]:
-        """Every row of the fold's own matrix, and each column's number of levels."""
-        X, (train, test) = self.shared.X, self.folds[fold]
-        if not statistics or not (learnt := self._learnt(fold)).own.shape[1]:
-            return X, self.level_counts
-        whole = np.zeros((len(X), X.shape[1] + learnt.own.shape[1]), order="F")
-        whole[:, : X.shape[1]], whole[train, X.shape[1] :] = X, learnt.own
-        whole[test] = learnt.features.with_learnt(self.inputs(test)).X
-        return whole, np.pad(self.level_counts, (0, learnt.own.shape[1]))
+    def levels(self, fold: int, statistics: bool) -> Integers:
+        """For each column of the fold's own matrix, its number of levels."""
+        return np.pad(self.level_counts, (0, self._learnt(fold).own.shape[1] if statistics else 0))
+
+    def training(self, fold: int, statistics: bool, places: Integers | slice) -> Floats:
+        """The fold's own matrix, at these places among its training rows."""
+        X = self.shared.X[self.folds[fold].train[places]]
+        return np.hstack([X, self._learnt(fold).own[places]]) if statistics else X
+
+    def testing(self, fold: int, statistics: bool) -> Inputs:
+        (X, tokens), rows = self.shared, self.folds[fold].test
+        inputs = Inputs(X[rows], None if tokens is None else tokens[rows])
+        return self._learnt(fold).features.with_learnt(inputs) if statistics else inputs
 
     def summarised(self, fold: int) -> list[int]:
         """The columns that have statistics of their own."""
         statistics = self._learnt(fold).features.statistics
         return [a for a, b in statistics.keys.tolist() if a == b] if statistics else []
-
-    def inputs(self, rows: Integers) -> Inputs:
-        X, tokens = self.shared
-        return Inputs(X[rows], None if tokens is None else tokens[rows])
 
     def kept_folds(self, refits: bool) -> list[int]:
         """The folds whose models make up the one that is kept."""
@@ -123,25 +124,27 @@ class Bench:
 
     def average(self, bags: Sequence[Callable[[], Bag]], folds: list[int]) -> Bag:
         """The kept folds' bags as one, which reads the matrix of `all_features`."""
-        parts = [bags[fold]() for fold in folds]
-        places = self._places(folds) if any(part.needs_statistics for part in parts) else None
-        joiner, layers = Joiner(sum(len(part.trees or ()) for part in parts)), []
-        for number, part in enumerate(parts):
-            columns = np.arange(self.shared.X.shape[1]) if places is None else places[number]
-            width = len(columns) if places is None else int(np.concat(places).max()) + 1
-            layers += [replace(one, encoder=one.encoder.renumbered(columns)) for one in part.layers]
+        places: list[Integers] = [np.arange(self.shared.X.shape[1])] * len(folds)
+        joiner, parts = Joiner(0), []
+        for number, fold in enumerate(folds):  # one at a time, as trees are large
+            part = bags[fold]()
+            places = self._places(folds) if part.needs_statistics else places
             if (trees := part.trees) is not None:
-                splits, values = trees.splits.copy(), trees.values / len(parts)
-                splits["column"] = columns[splits["column"]]
-                joiner.add(number, replace(trees, n_columns=width, splits=splits, values=values))
+                trees.splits["column"] = places[number][trees.splits["column"]]
+                trees.values[...] /= len(folds)
+                joiner.add(number, replace(trees, n_columns=int(np.concat(places).max()) + 1))
+            layers = (
+                replace(each, encoder=each.encoder.renumbered(places[number]))
+                for each in part.layers
+            )
+            parts.append(replace(part, trees=None, layers=tuple(layers)))
         words = [part.words for part in parts if part.words is not None]
-        return Bag(
-            parts[0].outlet,
-            np.mean([part.start for part in parts], axis=0),
-            None if parts[0].trees is None else joiner.result(),
-            tuple(layers),
-            Projection.join(words) if words else None,
-            needs_statistics=places is not None,
+        return replace(
+            parts[0],
+            start=np.mean([part.start for part in parts], axis=0),
+            trees=None if trees is None else joiner.result(),
+            layers=tuple(each for part in parts for each in part.layers),
+            words=Projection.join(words) if words else None,
         )
 
     def _places(self, folds: list[int]) -> list[Integers]:

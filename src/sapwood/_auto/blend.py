@@ -10,7 +10,7 @@ import numpy as np
 from sapwood._auto.metrics import Metric
 from sapwood._auto.model import mix
 from sapwood._auto.splits import Split
-from sapwood._core.arrays import Floats
+from sapwood._core.arrays import Array, Floats
 from sapwood._core.keys import generator
 
 _RESAMPLE = 12

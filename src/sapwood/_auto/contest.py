@@ -9,6 +9,7 @@ from sapwood._auto.entries import Entry, enter
 from sapwood._auto.portfolio import BASELINE, FASTEST_RATE, QUICK, Candidate
 from sapwood._auto.progress import progress_bar
 from sapwood._auto.suspicions import Detective
+from sapwood._core.memory import release_memory
 from sapwood._table.findings import Finding, listing
 
 _log = logging.getLogger("sapwood")
@@ -67,6 +68,7 @@ class Contest:
                 candidate, settings=candidate.settings | {"learning_rate": min(rate, FASTEST_RATE)}
             )
         entry = enter(candidate, self.bench, clock, allowance, self.threads, needed=is_needed)
+        release_memory()
         if entry is None:
             return False
         self.entries.append(entry)

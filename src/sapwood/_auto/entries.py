@@ -14,6 +14,7 @@ from sapwood._auto.portfolio import BASELINE, Candidate
 from sapwood._auto.race import Race
 from sapwood._core.arrays import Floats
 from sapwood._core.keys import member_seed
+from sapwood._core.memory import release_memory
 
 
 class Entry(NamedTuple):
@@ -56,6 +57,7 @@ def enter(
     held_out, calibration = np.concat([race.answers[at] for at in range(len(split.folds))]), None
     if bench.n_classes and candidate is not BASELINE:
         calibration, held_out = calibrate(split, held_out, bench.prior)
+    release_memory()
     member = Member(candidate.name, 1.0, bench.average(race.bags, kept), calibration)
     return Entry(member, held_out, clock.now() - start, race.n_stages, race.is_over)
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -154,6 +154,7 @@ class TableModel:
 
     @contextmanager
     def reading(self, source: Any, options: Options, *carried: str) -> Iterator[NewRows]:
+        options = replace(options, labels=self._labels)
         with open_sheet(source, options, [column.name for column in self.columns]) as sheet:
             yield NewRows(sheet, self.columns, self.habits, options, carried)
 
@@ -171,14 +172,20 @@ class TableModel:
             self.residuals.interval(answers, 0.5)
 
     @cached_property
+    def _labels(self) -> frozenset[str]:
+        return frozenset(level.lower() for column in self.columns for level in column.levels)
+
+    @cached_property
     def _one_row(self) -> OneRow:
         return OneRow(self.columns)
 
     def _answer_all(self, source: Any, options: dict[str, Any]) -> Floats:
-        if not options and (row := self._one_row.read(source)) is not None:
-            return self.answer(row)
-        with self.reading(source, Options(**options)) as new:
-            answers = np.concat([self.answer(rows) for rows, _ in new])
-        for finding in new.findings():
+        if not options and (read := self._one_row.read(source)) is not None:
+            answers, findings = self.answer(read[0]), read[1]
+        else:
+            with self.reading(source, Options(**options)) as new:
+                answers = np.concat([self.answer(rows) for rows, _ in new])
+            findings = new.findings()
+        for finding in findings:
             warnings.warn(finding.message, stacklevel=3)
         return answers

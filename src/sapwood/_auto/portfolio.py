@@ -9,12 +9,14 @@ import numpy as np
 
 from sapwood._auto.bags import Bag, Outlet
 from sapwood._auto.bench import Bench
-from sapwood._auto.learners import smooth, trees
+from sapwood._auto.learners import linear, networks, trees
 from sapwood._auto.race import Stage, Stages
 from sapwood._auto.request import model_key
 from sapwood._table.findings import listing
 
 FASTEST_RATE = 0.12
+# On a larger table, a booster that is still gaining is worth more than any start on another model.
+_LARGE = 100_000
 _MOST_BOOSTED_CLASSES, _MOST_LINEAR_CLASSES = 100, 50
 
 
@@ -35,7 +37,7 @@ class Candidate:
 
 
 def _baseline(bench: Bench, fold: int, seed: int) -> Stages:
-    train, test = bench.folds[fold]
+    train = bench.folds[fold].train
     truth, weights = bench.truth[train], bench.weights[train]
     if not bench.n_classes:
         is_median = bench.metric.name == "mae"
@@ -51,7 +53,7 @@ def _baseline(bench: Bench, fold: int, seed: int) -> Stages:
     else:
         counts = np.bincount(truth, weights, bench.n_classes) + 0.5
         bag = Bag(Outlet("shares"), counts / counts.sum())
-    yield Stage(bag.answer(bench.inputs(test)), lambda: bag)
+    yield Stage(bag.answer(bench.testing(fold, False)), lambda: bag)
 
 
 BASELINE = Candidate("baseline", "baseline", _baseline, share=np.inf, cost=0, refits=True)
@@ -65,7 +67,7 @@ def _booster(
 
 
 def _linear(name: str, **settings: Any) -> Candidate:
-    return Candidate(name, "linear", smooth.linear, settings, 0.15, 60, 2, refits=not settings)
+    return Candidate(name, "linear", linear.linear, settings, 0.15, 60, 2, refits=not settings)
 
 
 def _forest(name: str, **settings: Any) -> Candidate:
@@ -73,7 +75,9 @@ def _forest(name: str, **settings: Any) -> Candidate:
 
 
 def _network(name: str, share: float, hidden: tuple[int, ...], **settings: Any) -> Candidate:
-    return Candidate(name, "network", smooth.network, settings | {"hidden": hidden}, share, 150, 8)
+    return Candidate(
+        name, "network", networks.network, settings | {"hidden": hidden}, share, 150, 8
+    )
 
 
 QUICK = "quick boosting"
@@ -87,7 +91,7 @@ def plan(bench: Bench) -> list[Candidate]:
     needed = has_text or bool(bench.level_counts.max() > trees.MANY_LEVELS)
     quick = _booster(
         QUICK,
-        0.75 if n_classes <= 2 else 0.4,
+        0.4 if n_classes > 2 else 0.75 if len(bench.truth) < _LARGE else 0.95,
         1,
         FASTEST_RATE,
         31,

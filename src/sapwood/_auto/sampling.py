@@ -4,7 +4,6 @@ import numpy as np
 
 from sapwood._auto.target import Target
 from sapwood._core.arrays import Integers
-from sapwood._core.keys import generator
 from sapwood._table.reading import Table
 
 _SAMPLE = 9
@@ -25,6 +24,8 @@ def affordable_rows(seconds: float, threads: int, table: Table, target: Target) 
 
 def sample_rows(target: Target, size: float, seed: int) -> Integers:
     """About `size` places among the target's rows, with some of even the rarest class."""
+    from sapwood._core.keys import generator  # slow to import
+
     chances = np.array(size / len(target.rows))
     if target.classes is not None:
         least = _FEWEST_OF_A_CLASS / np.bincount(target.values)

@@ -17,7 +17,6 @@ import polars as pl
 import sapwood
 from sapwood._auto.request import model_key
 from sapwood._cli.display import print_json, print_result
-from sapwood._storage.archive import write_model
 from sapwood._storage.atomic import replacing
 from sapwood._table.files import STANDARD_INPUT
 from sapwood._table.new_rows import NewRows
@@ -39,6 +38,8 @@ def compare(table: str, out: Path, as_json: bool, save: list[str], **options: An
         logging.basicConfig(format="%(message)s")
         logging.getLogger("sapwood").setLevel(logging.INFO)
     result = sapwood.compare(table, **options)
+
+    from sapwood._storage.archive import write_model  # slow to import
 
     models = {outputs[2]: result.model}
     by_key = {model_key(name): model for name, model in result.models.items()}

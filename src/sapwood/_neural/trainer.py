@@ -103,12 +103,11 @@ class Trainer:
     def shuffle(self, seed: int, label: int) -> None:
         shuffle(self._job.problem.order, self.train, seed, label)
 
-    def learn(self, rate: float = 0.0, part: slice = slice(None)) -> float:
-        """Pass over the training rows, or some whole batches. Returns their mean penalised loss."""
-        first, end, _ = part.indices(len(self.train))
+    def learn(self, rate: float = 0.0) -> float:
+        """Pass over the training rows once. Returns their mean loss, with the penalty."""
         self.state["rate"], self.state["loss"] = rate, 0
-        self._perform(LEARN, first, end)
-        return float(self.state["loss"]) / (end - first)
+        self._perform(LEARN, 0, len(self.train))
+        return float(self.state["loss"]) / len(self.train)
 
     def answer(self) -> Floats:
         """The output sums of the held-out rows."""
@@ -116,12 +115,10 @@ class Trainer:
         return self._job.answers.astype(np.float64)
 
     def _perform(self, request: int, first: int, end: int) -> None:
-        chunk = min(self.rules.batch_size, len(self._job.losses))
         while first < end:
             raise_if_stopped()
             self._team.rouse()
-            n_chunks = min(self._chunks_a_call, -(-(end - first) // chunk))
-            first = perform(self._job, request, first, n_chunks)
+            first = perform(self._job, request, first, self._chunks_a_call)
 
 
 def _work(layers: Array, rows: Lines, chunk: int) -> int:

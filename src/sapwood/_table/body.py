@@ -42,7 +42,11 @@ def as_block(rows: Sequence[Sequence[str]], width: int, faults: list[str | None]
 
 
 def tidy(
-    blocks: Iterable[pl.DataFrame], header: Header, columns: Sequence[str], findings: list[Finding]
+    blocks: Iterable[pl.DataFrame],
+    header: Header,
+    columns: Sequence[str],
+    labels: frozenset[str],
+    findings: list[Finding],
 ) -> Iterator[Batch]:
     """At least one batch of these `columns`. Empty rows stay, unless they are the last."""
     held, place, group = None, dict[str, int](), None
@@ -52,7 +56,8 @@ def tidy(
         block = block if held is None else pl.concat([held, block], rechunk=False)
         filled = (~is_empty(block.get_columns()[:-1])).arg_true()
         if following is None:
-            block = block.head(_end_of_values(block, filled.tail(_TAIL).to_list(), findings))
+            last = filled.tail(_TAIL).to_list()
+            block = block.head(_end_of_values(block, last, labels, findings))
         else:  # the last rows wait, as they may turn out to be the table's last
             cut = filled[-_TAIL] if len(filled) > _TAIL else 0
             block, held = block.head(cut), block.slice(cut)
@@ -119,11 +124,13 @@ def _without(block: pl.DataFrame, rows: list[int]) -> pl.DataFrame:
     return block.filter(~pl.int_range(pl.len()).is_in(rows)) if rows else block
 
 
-def _end_of_values(block: pl.DataFrame, last: list[int], findings: list[Finding]) -> int:
+def _end_of_values(
+    block: pl.DataFrame, last: list[int], known: frozenset[str], findings: list[Finding]
+) -> int:
     """`last` has the places of the last few rows that are not empty."""
     skipped, labels = [], [plain_spelling(_label(_cells(block, at))) for at in last]
     has_totals = any(map(_TOTALS.fullmatch, labels[-4:]))
-    while len(last) > 1:
+    while len(last) > 1 and _label(_cells(block, last[-1])).lower() not in known:
         label = labels.pop()
         is_total = _TOTALS.fullmatch(label) or (has_totals and _SUMMARIES.fullmatch(label))
         if not (_is_totals(block, last[-1]) if is_total else _is_note(block, last)):

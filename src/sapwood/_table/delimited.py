@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -85,7 +86,8 @@ def open_delimited(file: TextFile, options: Options, wanted: Sequence[str]) -> S
 
     form = Form("CSV", file.encoding, dialect.separator)
     names, size = header.names(width), file.path.stat().st_size
-    return Sheet(form, names, lambda some: tidy(blocks(), header, some, findings), findings, size)
+    batches = partial(tidy, header=header, labels=options.labels, findings=findings)
+    return Sheet(form, names, lambda some: batches(blocks(), columns=some), findings, size)
 
 
 def _head(reader: Reader) -> list[str]:

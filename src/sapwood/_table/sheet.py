@@ -23,6 +23,8 @@ class Options:
     sheet: str | int | None = None
     header_row: int | None = None
     types: Mapping[str, str] | None = None
+    labels: frozenset[str] = frozenset()
+    """A model's categories in lower case, so that a last row of "Total" is not taken for totals."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ def open_workbook(path: Path, options: Options, wanted: Sequence[str]) -> Sheet:
     header = find_header(rows[:HEAD_ROWS], wanted, options.header_row)
     names, body = header.names(len(rows[0])), rows[header.start :]
     findings += header.findings
-    (cells,) = tidy([as_block(body, len(names), [None] * len(body))], header, names, findings)
+    (cells,) = tidy(
+        [as_block(body, len(names), [None] * len(body))], header, names, options.labels, findings
+    )
     # A number that Excel holds as one is in no doubt, whatever the text in other columns is like.
     for column, held in zip(names, zip(*values[header.start :], strict=True), strict=False):
         if float in set(map(type, held)):

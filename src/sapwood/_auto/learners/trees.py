@@ -19,7 +19,7 @@ from sapwood._boosting.rounds import Rows
 from sapwood._boosting.stepwise import boost_stepwise
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.keys import member_seed
-from sapwood._core.threads import count_threads
+from sapwood._core.threads import blocks, count_threads
 from sapwood._data.bins import MOST_BINS, Bins, Part, bin_columns
 from sapwood._data.schema import Column, Schema
 from sapwood._trees import forests
@@ -33,6 +33,7 @@ from sapwood._trees.sources import Source
 # A stage of boosting has as many rounds as add up to this rate.
 _RATE_OF_A_STAGE = 0.4
 _TREES_IN_A_STAGE, _MOST_TREES, _BYTES_OF_A_FOLD = 4, 100, 12_000_000
+_CELLS_AT_ONCE = 2**16
 _SMALL_TREES = (2, 4, 8, 16)
 MANY_LEVELS = 60
 
@@ -80,21 +81,27 @@ def _booster(bench: Bench, logs: bool) -> Any:
     return HistGradientBoostingRegressor("tweedie" if logs else "squared_error")
 
 
-def _matrix(bench: Bench, fold: int, statistics: bool) -> tuple[Floats, Integers]:
-    """Statistics stand in for categories of many levels, whose best subsets are mostly chance."""
-    X, level_counts = bench.matrix(fold, statistics)
-    if X is not bench.shared.X:
+def _matrices(
+    bench: Bench, fold: int, statistics: bool, places: Integers
+) -> tuple[Floats, Floats, Integers]:
+    """The training rows at these `places`, the test rows, and the columns' numbers of levels.
+
+    Statistics stand in for categories of many levels, whose best subsets are mostly chance.
+    """
+    level_counts, X_test = bench.levels(fold, statistics), bench.testing(fold, statistics).X
+    X = np.empty((len(places), len(level_counts)), order="F")
+    for part in blocks(len(places), _CELLS_AT_ONCE // len(level_counts) + 1):
+        X[part] = bench.training(fold, statistics, places[part])
+    if statistics:
         replaced = [at for at in bench.summarised(fold) if level_counts[at] > MANY_LEVELS]
-        X[:, replaced], level_counts[replaced] = 0, 0
-    return X, level_counts
+        X[:, replaced] = X_test[:, replaced] = level_counts[replaced] = 0
+    return X, X_test, level_counts
 
 
 def _bin(bench: Bench, fold: int, statistics: bool) -> tuple[Bins, Integers]:
-    (X, level_counts), (train, test) = _matrix(bench, fold, statistics), bench.folds[fold]
-    parts, weights = (
-        [Part(X, train), Part(X, test)],
-        bench.weights[train] if bench.is_weighted else None,
-    )
+    train = bench.folds[fold].train
+    X, X_test, level_counts = _matrices(bench, fold, statistics, np.arange(len(train)))
+    parts, weights = [Part(X), Part(X_test)], bench.weights[train] if bench.is_weighted else None
     return bin_columns(parts, weights, level_counts, MOST_BINS, count_threads(None)), level_counts
 
 
@@ -129,20 +136,24 @@ def _planter(
     bench: Bench, fold: int, random_cuts: bool, statistics: bool, settings: dict[str, Any]
 ) -> tuple[Any, Floats, Bag]:
     """A function from seeds to trees, the fold's test rows, and a bag that awaits the trees."""
-    (X, level_counts), (train, test) = _matrix(bench, fold, statistics), bench.folds[fold]
+    train = bench.folds[fold].train
+    # A row for each class comes along without weight, so that every fold has every class.
+    places = np.pad(np.arange(len(train)), (0, bench.n_classes))
+    y = np.append(bench.truth[train], np.arange(bench.n_classes))
+    weights = np.pad(bench.weights[train], (0, bench.n_classes))
+    X, X_test, level_counts = _matrices(bench, fold, statistics, places)
     kind = "ExtraTrees" if random_cuts else "RandomForest"
     model = getattr(forests, kind + ("Classifier" if bench.n_classes else "Regressor"))(**settings)
+    # A tree that is grown out heeds weights only as chances of being drawn.
+    model.bootstrap |= bench.is_weighted and model.max_leaf_nodes is None
     _tell_columns(model, level_counts)
-    # A row of each class comes along without weight, so that every fold has every class.
-    extra = np.unique(bench.truth, return_index=True)[1] if bench.n_classes else train[:0]
-    rows, weights = np.concat([train, extra]), np.pad(bench.weights[train], (0, len(extra)))
-    training = model._begin(Source(None), X[rows], bench.truth[rows], weights)
+    training = model._begin(Source(None), X, y, weights)
     draw = model._sampler(
-        training, plan_bootstrap(len(rows), None, weights) if model.bootstrap else None
+        training, plan_bootstrap(len(y), None, weights) if model.bootstrap else None
     )
     outlet, start = Outlet("shares" if bench.n_classes else "plain"), np.zeros(bench.n_classes or 1)
     grow = partial(grow_trees, training.plan, draw=draw, threads=count_threads(None))
-    return grow, X[test], Bag(outlet, start, needs_statistics=statistics)
+    return grow, X_test, Bag(outlet, start, needs_statistics=statistics)
 
 
 def _tell_columns(model: Any, level_counts: Integers) -> None:
@@ -167,5 +178,8 @@ class _Grown:
         return self._count
 
     def bag(self, count: int, factor: float = 1.0) -> Bag:
+        """Once only: the bag takes over the trees' memory."""
         trees = self._joiner.result().part(0, count)
-        return replace(self._empty, trees=replace(trees, values=trees.values * factor))
+        del self._joiner
+        trees.values[...] *= factor
+        return replace(self._empty, trees=trees)
