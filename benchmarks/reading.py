@@ -44,6 +44,19 @@ def mixed(n_rows: int) -> pl.DataFrame:
     )
 
 
+def events(n_rows: int) -> pl.DataFrame:
+    """A log: a key that never repeats, an instant, a category and two numbers."""
+    random = np.random.default_rng(0)
+    instants = pl.Series(random.integers(16 * 10**11, 17 * 10**11, n_rows)).cast(pl.Datetime("ms"))
+    return mixed(n_rows).select(
+        "size",
+        "x0",
+        "n2",
+        key="order-" + pl.Series(random.integers(2**62, size=n_rows)).cast(pl.String),
+        at=instants.dt.strftime("%FT%T%.3fZ"),
+    )
+
+
 def floats(n_rows: int) -> pl.DataFrame:
     return pl.DataFrame(np.random.default_rng(0).normal(size=(n_rows, 20)))
 
@@ -64,7 +77,7 @@ def measure(reader: str, file: Path) -> tuple[float, float]:
 
 if __name__ == "__main__":
     print("| Table | Size | sapwood | pandas | polars | Peak memory, in sizes |")
-    for make in (mixed, floats, flights):
+    for make in (mixed, floats, flights, events):
         bytes_in_a_row = len(make(10_000).write_csv()) / 10_000
         for size in _SIZES:
             with TemporaryDirectory() as folder:

@@ -190,3 +190,11 @@ def test_each_decision_is_a_line(tmp_path, capsys):
         "'sold' as dates, with the day first",
     ]:
         assert sum(words in line for line in lines) == 1, words
+
+
+def test_many_keys_and_iso_instants_read_as_a_few_do(tmp_path):
+    keys = [f"k{n}{'aA'[n % 2]}" for n in range(5000)]
+    assert column(tmp_path, [*keys, "NULL", " k1 "]) == [*keys, None, "k1"]
+    for ending in ("T12:00:00.000Z", " 13:00:00+01:00", "T07:00-0500", " 12:00:00.000000"):
+        assert column(tmp_path, [f"2024-02-01{ending}", ""]) == [NOON, None]
+    assert column(tmp_path, ["2024-02-01", "99-02-01"]) == [NOON.date(), date(1999, 2, 1)]

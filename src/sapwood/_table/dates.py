@@ -1,5 +1,7 @@
 """Dates and times as people write them: "31/1/24", "Jan 31, 2024 1:05 PM", "2024년 1월 31일"."""
 
+import re
+
 import polars as pl
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = STYLES = "dmy", "mdy", "ymd"
@@ -35,22 +37,29 @@ _DATE = (
     rf"[.일日월月]?(?:(?:t|,? | at ){_CLOCK}{_ZONE})?$"
 )
 _ORACLE_CLOCK = r"([0-9] [0-9]{2})\.([0-9]{2})\.([0-9]{2})"
-_ISO_FORMATS = {10: "%F", 16: "%F %R", 19: "%F %T"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
+_YEAR_100 = -683_003 * _DAY
 _SERIALS, _SERIAL_OF_1970 = (61, 100_000), 25_569
 # Fewer different days than this could be the years of a monthly series.
 _MANY_DAYS = 25
 
 
 def read_iso(text: pl.Series) -> pl.Series | None:
-    """The dates, if all have one of the commonest ISO forms."""
+    """The dates, if all have the ISO form of the first."""
     first = text.head(100).drop_nulls().first()
-    if not isinstance(first, str) or len(first) not in _ISO_FORMATS or not first[:4].isdigit():
+    if not isinstance(first, str) or not (shape := _ISO.fullmatch(first)):
         return None
-    form = _ISO_FORMATS[len(first)].replace(" ", first[10:11].replace("%", ""))
-    instants = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    if instants.null_count() > text.null_count() or (text.str.len_bytes() != len(first)).any():
+    gap, seconds, fraction, zone = shape.groups()
+    # A fraction of a fixed length is parsed several times as fast.
+    places = len(fraction or "") - 1
+    fraction = f"%.{places}f" if places in (3, 6, 9) else "%.f" if fraction else ""
+    clock = f"{gap}{'%T' if seconds else '%R'}{fraction}" if gap else ""
+    form = f"%F{clock}{'Z' if zone == 'Z' else '%#z' if zone else ''}"
+    instants = text.str.to_datetime(form, time_unit="us", strict=False, cache=False).to_physical()
+    # polars would take 24-01-31 for a day in the year 24.
+    if instants.null_count() > text.null_count() or (instants < _YEAR_100).any():
         return None
-    return as_dates(instants.to_physical())
+    return as_dates(instants)
 
 
 def as_dates(microseconds: pl.Series) -> pl.Series:

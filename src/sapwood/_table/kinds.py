@@ -11,6 +11,7 @@ from sapwood._table.styles import STYLES, WORDING, Evidence, type_flag
 from sapwood._table.vocabulary import Vocabulary, is_packed
 from sapwood._table.words import (
     NO_ANSWER,
+    NO_CATEGORY,
     are_truths,
     as_text,
     is_missing,
@@ -25,7 +26,7 @@ KIND_OF_STYLE = {style: kind for kind, styles in STYLES.items() for style in sty
 # With so few different values, numbers lose little by being taken as categories.
 _FEW_LEVELS = 20
 _FEW_WORDS, _FEW_STRAYS, _NEARLY_ALL = 5, 0.05, 0.9
-_WORDS_IN_A_SENTENCE = 3
+_WORDS_IN_A_SENTENCE, _MANY_KEYS = 3, 1500
 _LIKE_A_DATE = r"^[0-9]{1,4}[./-][0-9]{1,2}[./-][0-9]{2,4}[T ].*:"
 
 
@@ -96,7 +97,8 @@ def study(name: str, cells: pl.Series) -> Study:
         trial = trial if sample is words else Study(words, kind)
         if (doubt := _doubt(trial)) is None:
             return trial
-        doubts.append(doubt)
+        # "1Story" and "2Fam" are words, although each could be a number with a unit.
+        doubts += [doubt] if 2 * _fits(trial).sum() > len(trial.words.text) else []
     return Study(words, _kind_of_words(sample, words), tuple(doubts[:1]))
 
 
@@ -117,6 +119,13 @@ def _looks_like(trial: Study) -> pl.Series:
     return trial.evidence.readable
 
 
+def _fits(trial: Study) -> pl.Series:
+    """For each different cell, whether it can be read, in the column's own unit."""
+    if trial.kind == "number":
+        return trial.evidence.readable & _in_unit(trial, _commonest_unit(trial))
+    return trial.evidence.readable if trial.kind == "date" else _looks_like(trial)
+
+
 def _mostly_like(trial: Study) -> bool:
     text = trial.words.text
     n_filled = (~is_missing(text)).sum()
@@ -129,9 +138,7 @@ def _doubt(trial: Study) -> Finding | None:
     """Why the column is not read as this kind, if it is not. Raises if that would be a guess."""
     words, kind, name = trial.words, trial.kind, trial.words.name
     alike, is_filled = _looks_like(trial), ~is_missing(words.text)
-    fits = alike if kind == "time" else trial.evidence.readable
-    if kind == "number":
-        fits = fits & _in_unit(trial, _commonest_unit(trial))
+    fits = _fits(trial)
     strays = words.text.filter(is_stray := is_filled & ~fits)
     if strays.is_empty():
         return None
@@ -158,9 +165,14 @@ def _kind_of_words(sample: Vocabulary, words: Vocabulary) -> str:
     is_varied = n_distinct > max(_FEW_LEVELS, n_filled / 2)
     if is_varied and n_words >= _WORDS_IN_A_SENTENCE * n_distinct:
         return "text"
-    if is_varied and len(words.text) > _NEARLY_ALL * words.n_filled:
+    if is_varied and (_are_keys(sample) or len(words.text) > _NEARLY_ALL * words.n_filled):
         return "code"  # keys such as "aB3" and "Ab3" are different
     return "category"
+
+
+def _are_keys(sample: Vocabulary) -> bool:
+    """Whether a large sample has no repeats to speak of, so that a tally of all would be vast."""
+    return len(sample.text) > max(_MANY_KEYS, 0.995 * sample.n_filled)
 
 
 def _commonest_unit(trial: Study) -> str:
@@ -225,6 +237,14 @@ def _read_categories(study: Study, _: str | None) -> Reading:
     return Reading(words.spread(values), study.kind, findings=tuple(findings))
 
 
+def _read_codes(study: Study, style: str | None) -> Reading:
+    sample = study.words.sample()
+    if not _are_keys(sample) or sample.text.str.contains("^[0-9]+$").all():
+        return _read_categories(study, style)
+    text = as_text(study.words.cells)
+    return Reading(text.set(text.is_in(list(NO_CATEGORY)), None), "code")
+
+
 def _read_text(study: Study, _: str | None) -> Reading:
     return Reading(as_text(study.words.cells), "text")
 
@@ -235,7 +255,7 @@ _READERS = {
     "time": _read_times,
     "boolean": _read_truths,
     "category": _read_categories,
-    "code": _read_categories,
+    "code": _read_codes,
     "text": _read_text,
 }
 
