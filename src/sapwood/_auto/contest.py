@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from sapwood._auto.bench import Bench
 from sapwood._auto.clock import Clock
 from sapwood._auto.entries import Entry, enter
+from sapwood._auto.learners.trees import rounds_in_a_stage
 from sapwood._auto.portfolio import BASELINE, FASTEST_RATE, QUICK, Candidate
 from sapwood._auto.progress import progress_bar
 from sapwood._auto.suspicions import Detective
@@ -16,7 +17,7 @@ _log = logging.getLogger("sapwood")
 
 # A booster that was cut short would have needed at least so many times as long.
 _UNFINISHED = 2
-_SLACK = 1.3
+_SLACK, _MOST_ROUNDS = 1.3, 2000
 # Seconds for blending, scoring and saving.
 _JUDGING_AN_ENTRY, _JUDGING_AN_ANSWER = 0.04, 1e-7
 
@@ -32,9 +33,8 @@ class Contest:
     was_interrupted: bool = False
     _hurried: list[str] = field(default_factory=list)
     _cut_short: list[str] = field(default_factory=list)
-    _round_seconds: float = 0.0
-    _boosting_seconds: float = 0.0
-    """What a booster of the quick one's size takes to converge, times its rate."""
+    _quick: Entry | None = None
+    """The quick booster, by whose pace the others are judged."""
 
     def run(self, plan: list[Candidate], detective: Detective) -> None:
         """Ctrl-C ends it as the time limit would, once there is a model to keep."""
@@ -59,35 +59,36 @@ class Contest:
         allowance = max(clock.left(), 1e-3) * (1.0 if is_last else candidate.share)
         if not is_needed and (clock.left() <= 0 or self._least_seconds(candidate) > allowance):
             return False
-        planned = candidate.settings.get("learning_rate")
-        if (
-            planned
-            and (rate := _SLACK * self._boosting_seconds * candidate.cost / allowance) > planned
-        ):
-            candidate = replace(
-                candidate, settings=candidate.settings | {"learning_rate": min(rate, FASTEST_RATE)}
-            )
+        if candidate.family == "boosting" and self._quick is not None:
+            candidate = self._paced(candidate, self._quick, allowance)
         entry = enter(candidate, self.bench, clock, allowance, self.threads, needed=is_needed)
         release_memory()
         if entry is None:
             return False
         self.entries.append(entry)
         clock.reserve += _JUDGING_AN_ENTRY + _JUDGING_AN_ANSWER * entry.held_out.size
-        if candidate.settings.get("learning_rate") != planned:
-            self._hurried.append(candidate.name)
         if not entry.is_complete:
             self._cut_short.append(candidate.name)
         if candidate.name == QUICK:
-            self._round_seconds = entry.seconds / entry.n_stages / 4
-            self._boosting_seconds = (
-                entry.seconds * FASTEST_RATE * (1 if entry.is_complete else _UNFINISHED)
-            )
+            self._quick = entry
         return True
 
+    def _paced(self, booster: Candidate, quick: Entry, allowance: float) -> Candidate:
+        """At a rate that should converge in the time, and in a number of rounds quick to predict."""
+        planned = booster.settings["learning_rate"]
+        planned = max(planned, FASTEST_RATE * _rounds(quick) / _MOST_ROUNDS)
+        in_time = FASTEST_RATE * _SLACK * _converging_seconds(quick) * booster.cost / allowance
+        if planned < min(in_time, FASTEST_RATE):
+            self._hurried.append(booster.name)
+        rate = min(max(planned, in_time), FASTEST_RATE)
+        return replace(booster, settings=booster.settings | {"learning_rate": rate})
+
     def _least_seconds(self, candidate: Candidate) -> float:
+        if (quick := self._quick) is None:
+            return 0.0
         if candidate.family == "boosting":
-            return self._boosting_seconds * candidate.cost / FASTEST_RATE / 2
-        return self._round_seconds * candidate.cost / self.bench.n_outputs
+            return _converging_seconds(quick) * candidate.cost / 2
+        return quick.seconds / _rounds(quick) * candidate.cost / self.bench.n_outputs
 
     def shortfalls(self) -> list[Finding]:
         """What the time limit, or Ctrl-C, did to the plan."""
@@ -107,3 +108,11 @@ class Contest:
                 )
             ]
         return [Finding("time_limit", None, f"The time limit {said}.")] if said else []
+
+
+def _rounds(quick: Entry) -> int:
+    return quick.n_stages * rounds_in_a_stage(FASTEST_RATE)
+
+
+def _converging_seconds(quick: Entry) -> float:
+    return quick.seconds * (1 if quick.is_complete else _UNFINISHED)

@@ -62,7 +62,7 @@ def boosting(
     with np.errstate(divide="ignore"):  # a fold's amounts may all be zero
         start = model._objective().baseline(sets[0].y, sets[0].weights, bench.n_outputs).clip(-50)
     grown = _Grown(Bag(outlet, start, needs_statistics=statistics))
-    size = math.ceil(_RATE_OF_A_STAGE / model.learning_rate)
+    size = rounds_in_a_stage(model.learning_rate)
     steps = boost_stepwise(model, bins, sets, start, size)
     try:
         for trees, raw in itertools.islice(steps, most_stages):
@@ -71,6 +71,10 @@ def boosting(
                 return
     finally:
         steps.close()
+
+
+def rounds_in_a_stage(rate: float) -> int:
+    return math.ceil(_RATE_OF_A_STAGE / rate)
 
 
 def _booster(bench: Bench, logs: bool) -> Any:
