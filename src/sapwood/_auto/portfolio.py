@@ -152,11 +152,16 @@ def plan(bench: Bench) -> list[Candidate]:
         "deep network", 0.35, (96, 96, 96), statistics=needed, knots=4, rate=0.003, penalty=0.1
     )
     extra = _forest(
-        "extra trees", random_cuts=True, statistics=needed, max_features=0.3 if n_classes else 0.7
+        "extra trees",
+        random_cuts=True,
+        megabytes=7,
+        statistics=needed,
+        max_features=0.3 if n_classes else 0.7,
     )
     forest = _forest(
         "random forest",
         random_cuts=False,
+        megabytes=3,
         statistics=True,
         max_features="sqrt" if n_classes else 0.5,
         min_samples_leaf=2,

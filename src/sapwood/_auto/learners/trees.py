@@ -32,7 +32,8 @@ from sapwood._trees.sources import Source
 
 # A stage of boosting has as many rounds as add up to this rate.
 _RATE_OF_A_STAGE = 0.4
-_TREES_IN_A_STAGE, _MOST_TREES, _BYTES_OF_A_FOLD = 4, 100, 12_000_000
+_BOOSTER_BYTES = 12_000_000
+_TREES_IN_A_STAGE, _MOST_TREES = 2, 100
 _CELLS_AT_ONCE = 2**16
 _SMALL_TREES = (2, 4, 8, 16)
 MANY_LEVELS = 60
@@ -67,7 +68,7 @@ def boosting(
     try:
         for trees, raw in itertools.islice(steps, most_stages):
             yield Stage(outlet.answer(raw), partial(grown.bag, grown.add(trees)))
-            if grown.size > _BYTES_OF_A_FOLD:
+            if grown.size > _BOOSTER_BYTES:
                 return
     finally:
         steps.close()
@@ -110,7 +111,14 @@ def _bin(bench: Bench, fold: int, statistics: bool) -> tuple[Bins, Integers]:
 
 
 def forest(
-    bench: Bench, fold: int, seed: int, *, random_cuts: bool, statistics: bool, **settings: Any
+    bench: Bench,
+    fold: int,
+    seed: int,
+    *,
+    random_cuts: bool,
+    statistics: bool,
+    megabytes: float,
+    **settings: Any,
 ) -> Stages:
     """It ends at a size in bytes, since full-grown trees can be far larger than the table."""
     grow, X_test, empty = _planter(bench, fold, random_cuts, statistics, settings)
@@ -120,7 +128,7 @@ def forest(
         add_values(trees, X_test, sums, None)
         count = grown.add([trees])
         yield Stage(empty.outlet.answer(sums / count), partial(grown.bag, count, 1 / count))
-        if grown.size > _BYTES_OF_A_FOLD:
+        if grown.size > max(1e6 * megabytes, bench.shared.X.nbytes / 10):
             return
 
 
