@@ -39,7 +39,7 @@ def test_compare_prints_and_writes_the_leaderboard(tmp_path, monkeypatch, capsys
     monkeypatch.chdir(tmp_path)
     assert run("compare", PENGUINS, "--target", "sex", "--drop", "year", "--cv", 3, *QUICKLY) == 0
     printed, written = capsys.readouterr().out, pl.read_csv("sapwood-out/leaderboard.csv")
-    assert "(2 classes) from 6 columns: 333 rows in 3 shuffled folds" in printed
+    assert "(2 classes, 'female' positive) from 6 columns: 333 rows in 3 shuffled folds" in printed
     assert "Dropped 11 rows with no value for 'sex' (written 'NA')" in printed
     for name, score in written.select("model", "score").iter_rows():
         assert any(name in line and f"{score:.4f}" in line for line in printed.splitlines())
@@ -287,3 +287,9 @@ def test_a_real_table_gives_a_model_that_predicts_in_a_new_process(
         earned = 1 - ((predicted - truth) ** 2).mean() / truth.var()
     assert earned > worst
     assert estimate["value"] == pytest.approx(earned, abs=0.04)
+
+
+def test_names_of_models_may_be_joined_by_commas(tmp_path):
+    names = "--models", "tree,", "--save", "baseline, small tree"
+    assert run("compare", PENGUINS, "--target", "sex", "--out", tmp_path, *names) == 0
+    assert {file.stem for file in tmp_path.glob("*.sapwood")} == {"model", "baseline", "small-tree"}

@@ -45,6 +45,8 @@ def print_result(result: "Comparison", outputs: list[Path]) -> None:
     say = Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print
     model, estimate = result.model, result.estimate
     task = "regression" if model.classes_ is None else f"{len(model.classes_)} classes"
+    if model.threshold is not None:  # scores and --threshold depend on which it is
+        task += f", {model.positive!r} positive"
     say(
         Text(f"Predicting {model.target!r}", "bold"),
         f"({task}) from {counted(len(model.columns), 'column')}:",

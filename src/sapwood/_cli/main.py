@@ -28,8 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command is None:
         parser.print_help(sys.stderr)
         return _MISUSED
-    if options.get("models"):
-        options["models"] = ",".join(options["models"]).split(",")
+    for flag in filter(options.get, ("models", "save")):
+        options[flag] = [name for name in ",".join(options[flag]).split(",") if name.strip()]
     options["types"] = dict(options["types"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
