@@ -60,3 +60,10 @@ def test_rows_that_coarse_columns_repeat_by_nature_stay_free():
         np.hstack([shop, shop * 2, shop % 7]),
     ):
         assert len(set(group_copies(table.astype(float)))) == 1000
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_are_spread_by_their_rarest_class(seed):
+    groups, classes = np.arange(400) // 4, np.zeros(400, np.int64)
+    classes[3::80] = 1  # at the last of four visits
+    assert [classes[fold.test].sum() for fold in make_folds(groups, 5, seed, classes)] == [1] * 5

@@ -23,13 +23,15 @@ def make_folds(
     `groups` has a label for each row, and rows with the same label share a fold; `arange` leaves
     every row free. Each of the `classes` is spread as evenly as its groups allow, however rare.
     """
-    _, first, group_of_row, sizes = np.unique(
-        groups, return_index=True, return_inverse=True, return_counts=True
-    )
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < n_folds:
         raise ValueError(f"Cannot make {n_folds} folds from {len(sizes)} different rows or groups.")
     shuffled = generator(seed, _SHUFFLE).permutation(len(sizes))
-    strata = np.zeros(len(sizes)) if classes is None else classes[first]
+    strata = np.zeros(len(sizes), np.int64)
+    if classes is not None:  # a group goes by its rarest class, which may be in any of its rows
+        commonest_first = np.argsort(-np.bincount(classes), kind="stable")
+        np.maximum.at(strata, group_of_row, np.argsort(commonest_first)[classes])
+        strata = commonest_first[strata]
     # Like cards from a deck sorted by class and size: every fold gets its share of each.
     deck = np.lexsort((shuffled, sizes, strata))
     fold_of_group = np.empty(len(sizes), np.int64)
