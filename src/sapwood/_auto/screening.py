@@ -46,7 +46,10 @@ def _copies_target(column: TableColumn, values: Floats, target: Array) -> bool:
     if len(paired) < 2 or len(np.unique(paired)) < len(paired):
         return False
     in_order = (paired[1:] > paired[:-1]).all() or (paired[1:] < paired[:-1]).all()
-    return 2 * len(paired) <= len(values) or (column.kind == "number" and bool(in_order))
+    # One common value, such as zero, does not show that the others go together.
+    others = len(values) - np.bincount(target).max()
+    is_repeated = 2 * len(paired) <= min(len(values), others + 4)
+    return bool(is_repeated) or (column.kind == "number" and bool(in_order))
 
 
 def _counts_rows(name: str, values: Floats) -> bool:

@@ -8,9 +8,11 @@ import numpy as np
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._table.columns import TableColumn
 
-_MOST_OF_A_KIND, _LONGEST_CYCLE = 2, 31
+_MOST_OF_A_KIND, _LONGEST_CYCLE, _MOST_LAG = 2, 31, 0.07
 # The shares of the target's variance that a column must explain alone to be suspected of leaking.
 _LEAK_OF_NUMBERS, _LEAK_OF_RANKS, _LEAK_OF_CLASSES, _LEAK_BY_ABSENCE = 0.95, 0.98, 0.75, 0.5
+# The best of many cuts is flattered, and must explain more.
+_LEAK_BY_A_CUT, _FEWEST_OF_A_CLASS = 0.85, 5
 _FEWEST_ENTITIES, _MANY_ENTITIES, _FEWEST_PAIRS, _FEWEST_TICKS = 10, 40, 20, 6
 _ENTITY = re.compile(
     r"(?i)(^|[\W_])(id|no|key|code)$|(?-i:[a-z]I[dD]$)|번호|고객|환자|customer|client|user|patient"
@@ -19,15 +21,18 @@ _ENTITY = re.compile(
 _CLOCK = re.compile(
     r"(?i)^(year|month|week|day|date|time|period|step|t|연도|년도|일자)$|timestamp|_at$"
 )
+_BIRTH = re.compile(r"(?i)birth|(^|[\W_])(born|dob)($|[\W_])|생년|생일")
+_OF_TIME = re.compile(r"(?i)year|month|week|day|date|time|period|step|hour|minute|second|elapsed")
 
 
-def leaks(columns: Sequence[TableColumn], sample: Floats, truth: Array) -> dict[int, str]:
+def leaks(
+    columns: Sequence[TableColumn], sample: Floats, truth: Array, groups: Integers
+) -> dict[int, str]:
     """The columns that nearly give the target away, each with words for how."""
     targets, cells = _as_outputs(truth), np.ascontiguousarray(sample.T)
-    others = (at for at, column in enumerate(columns) if column.kind != "text")
-    return {
-        at: how for at in others if (how := _leak(cells[at], bool(columns[at].levels), targets))
-    }
+    groups = np.unique(groups, return_inverse=True)[1]
+    found = (_leak(*each, targets, groups) for each in zip(columns, cells, strict=True))
+    return {at: how for at, how in enumerate(found) if how}
 
 
 def entities(columns: Sequence[TableColumn], sample: Floats, values: Floats) -> list[int]:
@@ -69,16 +74,31 @@ def clocks(columns: Sequence[TableColumn], sample: Floats) -> list[int]:
     for at, column in enumerate(columns):
         values = sample[:, at]
         is_sorted = bool((values[1:] >= values[:-1]).all())
+        is_running = is_sorted and bool(
+            _OF_TIME.search(column.name)
+            or (not _ENTITY.search(column.name) and _keeps_pace(values))
+        )
         # A month of the year or a day of the month comes round again.
         is_named = _CLOCK.search(column.name) and np.nanmax(values, initial=0) > _LONGEST_CYCLE
-        is_like = column.kind == "date" or (column.kind == "number" and (is_sorted or is_named))
+        is_like = column.kind == "date" or (column.kind == "number" and (is_running or is_named))
         if (
             is_like
+            and not _BIRTH.search(column.name)
             and np.isnan(values).mean() < 0.1
             and (count := _n_distinct(values)) >= _FEWEST_TICKS
         ):
             found[at] = (column.kind != "date", not is_sorted, -count)
     return sorted(found, key=found.__getitem__)[:_MOST_OF_A_KIND]
+
+
+def _keeps_pace(ordered: Floats) -> bool:
+    """A file may be sorted by a measurement too, but that thins out towards its ends."""
+    low, high = ordered[[0, -1]].tolist()
+    if not 0 < high - low < np.inf:
+        return False
+    lags = (ordered - low) / (high - low) - np.linspace(0, 1, len(ordered))
+    # Years and timestamps are far from zero for their range.
+    return bool(abs(lags).mean() < _MOST_LAG or low > 5 * (high - low))
 
 
 def _n_distinct(values: Floats) -> int:
@@ -94,11 +114,17 @@ def _as_outputs(truth: Array) -> list[tuple[Floats, float]]:
     return [(truth[:, None], _LEAK_OF_NUMBERS), (ranks[:, None], _LEAK_OF_RANKS)]
 
 
-def _leak(values: Floats, is_category: bool, targets: list[tuple[Floats, float]]) -> str | None:
+def _leak(
+    column: TableColumn, values: Floats, targets: list[tuple[Floats, float]], groups: Integers
+) -> str | None:
     """How the column gives the target away, if it does."""
-    is_gap = np.isnan(values)
-    if is_gap.any() and _explained(is_gap.astype(np.int64), targets[0][0]) > _LEAK_BY_ABSENCE:
+    is_gap, is_category, plain = np.isnan(values), bool(column.levels), targets[0][0]
+    if is_gap.any() and _explained(is_gap.astype(np.int64), plain, groups) > _LEAK_BY_ABSENCE:
         return "by where it is missing"
+    if column.kind == "text":
+        return None
+    if not is_category and plain.shape[1] == 2 and _is_cut_off(values, plain[:, 1], groups):
+        return "by itself"
     ordered = np.sort(values[~is_gap])
     edges = np.unique(ordered if is_category else ordered[:: int(len(ordered) ** 0.4) + 1])
     # A value on an edge has a bin of its own, as zero may deserve.
@@ -106,13 +132,31 @@ def _leak(values: Floats, is_category: bool, targets: list[tuple[Floats, float]]
     bins[is_gap] = 2 * len(edges) + 1
     if not is_category:  # but not one that only a row or two have
         bins += (np.bincount(bins)[bins] <= 2) & (bins % 2 == 1) & ~is_gap
-    return "by itself" if any(_explained(bins, y) > least for y, least in targets) else None
+    return "by itself" if any(_explained(bins, y, groups) > least for y, least in targets) else None
 
 
-def _explained(codes: Integers, targets: Floats) -> float:
-    """The R² of predicting each row by the mean of the others with its code."""
-    centred, others = targets - targets.mean(axis=0), (np.bincount(codes)[codes] - 1).clip(1)
-    errors = 0.0
+def _is_cut_off(values: Floats, is_rare: Floats, groups: Integers) -> bool:
+    """Whether one cut parts two classes. The rarer may be too small to fill a bin."""
+    if np.count_nonzero(np.bincount(groups, is_rare)) < _FEWEST_OF_A_CLASS:
+        return False
+    for signed in (values, -values):  # gaps sort last, and so stay with the common class
+        order, size = np.argsort(signed), len(values)
+        counts = np.flatnonzero(signed[order[:-1]] < signed[order[1:]]) + 1
+        excess = np.cumsum(is_rare[order])[counts - 1] / size - counts / size * is_rare.mean()
+        spreads = counts / size * (1 - counts / size) * is_rare.var()
+        if (excess**2 > _LEAK_BY_A_CUT * spreads).any():
+            return True
+    return False
+
+
+def _explained(codes: Integers, targets: Floats, groups: Integers) -> float:
+    """The R² of predicting each row by the mean of those with its code in other groups."""
+    own = groups
+    if groups.max() + 1 < len(groups):
+        own = np.unique(codes * len(groups) + groups, return_inverse=True)[1]
+    centred, errors = targets - targets.mean(axis=0), 0.0
+    others = (np.bincount(codes)[codes] - np.bincount(own)[own]).clip(1)
     for y in centred.T:
-        errors += ((y - (np.bincount(codes, y)[codes] - y) / others) ** 2).sum()
+        sums = np.bincount(codes, y)[codes] - np.bincount(own, y)[own]
+        errors += ((y - sums / others) ** 2).sum()
     return 1 - errors / total if (total := (centred**2).sum()) else 0.0

@@ -13,6 +13,7 @@ from sapwood._auto.bench import Bench
 from sapwood._auto.clock import Clock
 from sapwood._auto.entries import enter
 from sapwood._auto.estimate import Exam
+from sapwood._auto.learners.trees import MANY_LEVELS
 from sapwood._auto.outcome import settle
 from sapwood._auto.portfolio import BASELINE, PROBE
 from sapwood._auto.problem import Problem
@@ -53,13 +54,18 @@ class Detective:
             return []
         columns, values = problem.columns, problem.rows.values
         sample = values[self._sample]
-        findings = self._leaks(suspects.leaks(columns, sample, problem.target.values[self._sample]))
+        truth, groups = problem.target.values[self._sample], problem.groups[self._sample]
+        findings = self._leaks(suspects.leaks(columns, sample, truth, groups))
         for at in suspects.entities(columns, sample, values) if request.group is None else ():
-            labels = np.unique(values[:, at], return_inverse=True)[1]
-            others = [other for other in range(len(columns)) if other != at] or [at]
+            # As with --group, a row without a name is an entity of its own.
+            labels = np.unique(values[:, at], return_inverse=True, equal_nan=False)[1]
+            # A number stays: if it is a count and no name, it serves as well for unseen values.
+            others = [n for n in range(len(columns)) if n != at or not columns[n].levels] or [at]
             plain = self._probe(rows := self._whole_entities(labels))
             findings += self._report(at, "group", plain, self._probe(rows, others, groups=labels))
         for at in suspects.clocks(columns, sample) if request.time is None else ():
+            if any((each.kind, each.column) == ("group", columns[at].name) for each in findings):
+                continue  # the rows are in order of an entity
             plain = self._probe(rows := self._sample[~np.isnan(sample[:, at])])
             findings += self._report(at, "time", plain, self._probe(rows, times=values[:, at]))
         return findings
@@ -124,7 +130,8 @@ class Detective:
         texts = {columns.index(at): cells for at, cells in texts.items() if at in columns}
         table = tuple(problem.columns[at] for at in columns), Rows(values[:, columns], texts)
         bench = Bench(*table, split, problem.metric, problem.target.n_classes)
-        probe = replace(PROBE, settings=PROBE.settings | {"statistics": bool(texts)})
+        statistics = bool(texts) or bool(bench.level_counts.max() > MANY_LEVELS)
+        probe = replace(PROBE, settings=PROBE.settings | {"statistics": statistics})
         baseline, fitted = (
             enter(each, bench, clock, _SHARE_OF_TIME * clock.limit, self._threads, needed=True)
             for each in (BASELINE, probe)
