@@ -179,3 +179,94 @@ def test_a_clock_is_pointed_out_only_if_it_flatters():
     table = signal().assign(day=days)
     assert not compare(table).findings
     assert "--time day" in message(compare(table.assign(y=table.y + drift)), "time")
+
+
+def test_leaks_are_found_in_the_gaps_of_text_and_for_a_rare_class():
+    table, random = signal(3000), np.random.default_rng(1)
+    words = random.choice([f"word{letter}" for letter in "abcdefghij"], (3000, 8))
+    reason = np.where(table.y > 1.5, [" ".join(each) for each in words], None)
+    assert ("leak", "why") in found(
+        compare(table.assign(y=table.y > 1.5, why=reason), models="tree")
+    )
+    fraud = table.y.rank() <= 10
+    for sign in (1, -1):
+        leaky = table.assign(y=fraud, score=sign * fraud + 0.05 * random.normal(size=3000))
+        assert found(compare(leaky, models="tree")) == {("leak", "score")}
+
+
+def test_an_entity_s_trait_is_no_leak_once_it_is_grouped():
+    table = visits(60)
+    table = table.assign(y=table.groupby("patient").y.transform("mean") > 0, town=table.patient)
+    assert found(compare(table, group="patient", models="tree")) == {("no_signal", None)}
+
+
+def test_shared_zeros_do_not_make_a_copy_of_the_target():
+    table = signal(300)
+    table = table.assign(y=table.y.where(table.a > 0.5, 0), cover=table.b.where(table.a > 0.5, 0))
+    assert not found(posed(table))
+
+
+def test_many_small_entities_are_found_and_not_taken_for_a_clock():
+    table, entity = signal(3000), np.arange(3000) // 5
+    level = np.random.default_rng(1).normal(size=600)[entity]
+    table = table.assign(y=table.y + 2 * level, subject=entity)
+    assert ("time", "subject") not in found(compare(table, models="quick boosting"))
+    named = table.assign(subject=[f"x{n}" for n in entity])
+    assert found(compare(named, models="quick boosting")) == {("group", "subject")}
+
+
+def test_counts_births_and_sorted_measurements_are_no_entities_or_clocks():
+    table = signal(1000)
+    born = pd.Timestamp("1970") + pd.to_timedelta((3000 * table.a).round(), "D")
+    for innocent in (
+        table.assign(n_users=(40 + 10 * table.a).round()).drop(columns="a"),
+        table.assign(date_of_birth=born).drop(columns="a"),
+        table.sort_values("a"),
+    ):
+        assert not compare(innocent, models="tree").findings
+
+
+def test_a_class_or_a_target_that_time_cannot_judge():
+    table = signal(200).assign(t=np.arange(200) // 2)
+    with pytest.raises(ValueError, match="only one value in the later rows by 't'"):
+        compare(table.assign(y=(table.t < 20) & (table.a > 0)), time="t")
+    late = table.assign(y=np.where(table.t > 92, "new", np.where(table.y > 0.5, "u", "v")))
+    text = message(compare(late, time="t", models="tree"), "rare_class")
+    assert "No fold both trains on and tests 'new'" in text
+
+
+def test_a_class_that_the_probe_s_sample_lacks_raises_no_warning():
+    table = signal(15_000)
+    labels = np.where(table.index < 4, table.index.astype(str), np.where(table.a > 0, "u", "v"))
+    with np.errstate(divide="raise"):
+        result = compare(table.assign(y=labels), metric="balanced_accuracy", models="tree")
+    assert ("leak", "a") in found(result)
+
+
+def test_weights_that_make_up_for_a_rare_class_leave_it_positive():
+    table = noise(200).assign(y=np.arange(200) >= 20, w=np.where(np.arange(200) < 20, 50, 1))
+    assert posed(table, weight="w").metric.positive == 0
+    even = table.assign(y=np.arange(200) >= 90)
+    assert posed(even, weight="w").metric.positive == 1
+
+
+def test_one_heavy_row_proves_nothing():
+    weights = 10.0 ** np.random.default_rng(0).uniform(-200, 200, 200)
+    result = compare(signal(200).assign(w=weights), weight="w", models="tree")
+    assert found(result) == {("no_signal", None), ("heavy_weights", "w")}
+
+
+def test_the_test_table_is_read_as_the_table_is(tmp_path):
+    train, test = tmp_path / "train.csv", tmp_path / "test.csv"
+    signal(100).to_csv(train, index=False, header=False)
+    (fresh := signal(100, seed=1)).to_csv(test, index=False, header=False)
+    *features, name = sapwood.read_table(train, header_row=0).columns
+    result = compare(train, name, header_row=0, test=test, models="tree")
+    errors = result.model.predict(fresh.set_axis([*features, name], axis=1)) - fresh.y
+    assert result.test.value == pytest.approx((errors**2).mean() ** 0.5)
+
+
+def test_a_test_table_of_one_class_is_pointed_out():
+    table = signal(100).assign(y=lambda rows: rows.y > 0)
+    result = compare(table, metric="roc_auc", test=table[table.y], models="tree")
+    assert any("only one value" in each.message for each in result.findings if each.kind == "test")

@@ -1,5 +1,6 @@
 """No row helps to make or to choose the model that it is scored by."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from sapwood._auto.estimate import WIDENING, Exam
 from sapwood._auto.metrics import METRICS, Answers
 from sapwood._auto.race import Race, Stage
 from sapwood._auto.splits import make_split
+from sapwood._data.statistics import Lesson
 
 
 def plain_split(truth, seed=0):
@@ -184,3 +186,60 @@ def test_metrics_agree_with_scikit_learn(name, peer, positive):
         seen[0], seen[1] > 0.5 if metric.reads == "classes" else seen[1], sample_weight=weights
     )
     assert metric.scorer(truth, answers)(weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "balanced_accuracy"])
+def test_the_future_s_class_shares_change_no_answer_about_the_past(metric):
+    table = timed().assign(y=lambda rows: np.digitize(rows.y, [0, 1]))
+    before = compare(table, time="day", metric=metric).out_of_fold
+    table.loc[table.day >= 270, "y"] = 0
+    after = compare(table, time="day", metric=metric).out_of_fold
+    assert before.filter(pl.col("fold") < 5).equals(after.filter(pl.col("fold") < 5))
+
+
+def test_statistics_with_groups_and_time_see_only_the_past_of_other_groups():
+    groups, times = np.arange(240) % 20, np.arange(240.0)
+    split = make_split(times, np.ones(240), groups, times, 5, 0)
+    blocks, lanes = split.inner_blocks(rows := np.arange(240))
+    lesson = Lesson(rows, times[:, None], np.ones(240), blocks, True, lanes)
+    sees = lesson.from_others(np.eye(lesson.n_blocks)[blocks].T)[blocks] > 0
+    assert not (sees & (groups[:, None] == groups)).any()
+    assert not (sees & (times[:, None] <= times)).any()
+    assert sees[-1].mean() > 0.5
+
+
+def test_later_times_raise_no_warning_of_drift():
+    model = compare(timed(), time="day", models="tree").model
+    with warnings.catch_warnings(action="error"):
+        model.predict(timed().assign(day=400))
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "f1", "balanced_accuracy"])
+def test_a_perfect_score_on_five_positives_is_doubted(name):
+    truth = (np.arange(1000) < 5).astype(np.int64)
+    exam, right = Exam(METRICS[name], truth, np.ones(1000), np.arange(1000)), np.eye(2)[truth]
+    estimate = exam.estimate(Answers(right, truth), Answers(right * 0 + 0.5, 0 * truth), 1, 0)
+    assert (estimate.low, estimate.value) == pytest.approx((0.7, 1))
+
+
+def test_prediction_intervals_heed_the_weights():
+    table, is_heavy = noise(2000), np.arange(2000) % 2 == 0
+    table = table.assign(y=table.c * np.where(is_heavy, 5, 1), w=np.where(is_heavy, 100, 1))
+    model = compare(table, weight="w", drop="c", models="tree").model
+    assert np.diff(model.predict_interval(table)).mean() == pytest.approx(2 * 1.645 * 5, rel=0.08)
+
+
+def test_ctrl_c_during_the_judging_keeps_the_models(monkeypatch):
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("sapwood._auto.comparison._out_of_fold", interrupt)
+    assert found(compare(signal(), models="tree")) == {("interrupted", None)}
+
+
+def test_a_class_that_the_past_lacks_is_unlikely_but_not_impossible():
+    table = signal(200).assign(t=np.arange(200) // 2)
+    table["y"] = np.where(table.t > 80, "new", np.where(table.a > 0, "u", "v"))
+    answers = compare(table, time="t").out_of_fold.filter(pl.col("fold") == 1)
+    assert answers["probability_new"].is_between(1e-4, 0.05).all()

@@ -65,7 +65,7 @@ class Bench:
     @cached_property
     def is_skewed(self) -> bool:
         """Whether the target is an amount with a long tail, which may be better fitted in logs."""
-        if self.n_classes or self.truth.min() < 0:
+        if self.n_classes or self.truth.min() < 0 or not self.truth.std():
             return False
         return bool((((self.truth - self.truth.mean()) / self.truth.std()) ** 3).mean() > _SKEWED)
 
@@ -174,10 +174,11 @@ class Bench:
     def _lesson(self, train: Integers) -> Lesson:
         truth, weights = self.truth[train], self.weights[train]
         if self.n_classes:
-            commonest = np.argsort(-self.prior, kind="stable")[: min(self.n_outputs, _MOST_OUTPUTS)]
+            totals = np.bincount(truth, weights, self.n_classes)
+            commonest = np.argsort(-totals, kind="stable")[: min(self.n_outputs, _MOST_OUTPUTS)]
             targets = (truth[:, None] == commonest).astype(np.float64)
         else:
             targets = (truth[:, None] - self.outlet.origin) / self.outlet.scale
         targets -= np.average(targets, axis=0, weights=weights)
-        blocks = self.split.inner_blocks(train)
-        return Lesson(train, targets, weights, blocks, self.split.times is not None)
+        blocks, lanes = self.split.inner_blocks(train)
+        return Lesson(train, targets, weights, blocks, self.split.times is not None, lanes)

@@ -45,15 +45,17 @@ def calibrate(split: "Split", held_out: Floats, prior: Floats) -> tuple[Calibrat
     truth, probabilities = split.truth[sample], held_out[sample]
     # So many rows cannot vouch for odds much longer than their number.
     smoothings = np.geomspace(1 / len(split.rows), _MOST_SMOOTHING, _SMOOTHINGS)[:, None]
+    priors = split.priors(prior)
+    usual = priors[split.fold_of[sample], truth]
     losses = np.empty((len(votes), len(_POWERS), _SMOOTHINGS))
     for place, power in enumerate(_POWERS):
         own = _sharpened(probabilities, power)[np.arange(len(truth)), truth]
-        losses[:, place] = votes @ -np.log(own + smoothings * (prior[truth] - own)).T
+        losses[:, place] = votes @ -np.log(own + smoothings * (usual - own)).T
     losses[:, 1:] += _PRICE
     losses[:, :, 1:] += _PRICE
     chosen = [
-        Calibration(_POWERS[best // _SMOOTHINGS], smoothings[best % _SMOOTHINGS].item(), prior)
-        for best in losses.reshape(len(votes), -1).argmin(axis=1)
+        Calibration(_POWERS[best // _SMOOTHINGS], smoothings[best % _SMOOTHINGS].item(), known)
+        for best, known in zip(losses.reshape(len(votes), -1).argmin(axis=1), priors, strict=True)
     ]
     parts = zip(chosen, split.by_fold(held_out), strict=False)
     return chosen[-1], np.concat([calibration.apply(part) for calibration, part in parts])

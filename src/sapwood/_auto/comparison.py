@@ -20,11 +20,11 @@ from sapwood._auto.model import Member, TableModel
 from sapwood._auto.outcome import settle
 from sapwood._auto.portfolio import narrow, plan
 from sapwood._auto.problem import Problem
-from sapwood._auto.splits import make_split
+from sapwood._auto.splits import Split, make_split
 from sapwood._auto.suspicions import Detective
 from sapwood._core.arrays import Floats
 from sapwood._core.threads import count_threads, one_blas_thread, with_threads
-from sapwood._table.findings import Finding, figure
+from sapwood._table.findings import Finding, figure, listing
 from sapwood._table.output import answer_columns
 from sapwood._table.sheet import Form
 
@@ -92,6 +92,11 @@ def run_comparison(problem: Problem, holdout: Holdout | None, clock: Clock) -> C
     split = make_split(
         target.values, problem.weights, problem.groups, problem.times, int(request.cv), seed
     )
+    if np.ptp(split.truth[split.scored]) == 0:  # only folds by time leave rows out
+        raise ValueError(
+            f"The target {target.name!r} has only one value in the later rows by {request.time!r}, "
+            "which are those to test on. Leave out --time, or rows whose outcome is still open."
+        )
     with one_blas_thread(), clock.sparing_compiles():
         bench = Bench(problem.columns, problem.rows, split, problem.metric, target.n_classes)
         candidates = plan(bench) if request.models is None else narrow(plan(bench), request.models)
@@ -106,7 +111,13 @@ def run_comparison(problem: Problem, holdout: Holdout | None, clock: Clock) -> C
             )
         contest = Contest(bench, clock, threads)
         contest.run(candidates, Detective(problem, clock, threads))
-        return with_threads(lambda: _conclude(problem, contest, holdout), threads)
+        while True:
+            try:
+                return with_threads(lambda: _conclude(problem, contest, holdout), threads)
+            except KeyboardInterrupt:  # the first keeps the models, however late it comes
+                if contest.was_interrupted:
+                    raise
+                contest.was_interrupted = True
 
 
 def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Comparison:
@@ -130,7 +141,8 @@ def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Co
         message = f"No model is clearly better than the baseline at predicting {model.target!r}."
         findings.insert(0, Finding("no_signal", None, message))
     findings += [each for each in contest.suspicions if each.kind != "leak"]
-    findings += problem.findings + contest.shortfalls() + (holdout.findings if holdout else [])
+    findings += problem.findings + _stranded_classes(problem, split) + contest.shortfalls()
+    findings += holdout.findings if holdout else []
     if problem.metric.name in ("f1", "balanced_accuracy") and model.threshold is not None:
         message = (
             f"Predicts {model.positive!r} where its probability is over {figure(model.threshold)}."
@@ -152,6 +164,23 @@ def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Co
     )
 
 
+def _stranded_classes(problem: Problem, split: Split) -> list[Finding]:
+    """Those with rows enough, but in so few groups or periods that the score cannot judge them."""
+    target, truth, size = problem.target, split.all_truth, problem.target.n_classes
+    if target.classes is None:
+        return []
+    is_judged = np.zeros(size, bool)
+    for train, test in split.folds[split.fold_of[split.scored.start] :]:
+        learnt, tested = (np.bincount(truth[rows], minlength=size) > 0 for rows in (train, test))
+        is_judged |= learnt & tested
+    if not (
+        names := target.classes[~is_judged & (np.bincount(truth) >= problem.request.cv)].tolist()
+    ):
+        return []
+    message = f"No fold both trains on and tests {listing(names)}: too few groups or times have it."
+    return [Finding("rare_class", target.name, message)]
+
+
 def _finalist(
     problem: Problem,
     bench: Bench,
@@ -171,14 +200,13 @@ def _finalist(
 
 def _blended(problem: Problem, bench: Bench, entries: list[Entry]) -> _Finalist:
     # One model that was asked for by name is wanted whole, unless the baseline is better.
-    weights, held_out = blend(
-        bench.split, bench.metric, [e.held_out for e in entries], mixes=len(entries) > 2
-    )
+    mixes = len(entries) > 2
+    weights, held_out = blend(bench.split, bench.metric, [e.held_out for e in entries], mixes=mixes)
     picked = [
         (entry, weight) for entry, weight in zip(entries, weights.tolist(), strict=True) if weight
     ]
     members, calibration = tuple(replace(e.member, weight=weight) for e, weight in picked), None
-    if bench.n_classes and len(members) > 1:
+    if bench.n_classes and mixes:  # whatever the last jury picked, as it has seen every row
         calibration, held_out = calibrate(bench.split, held_out, bench.prior)
     seconds = sum(entry.seconds for entry, _ in picked)
     return _finalist(problem, bench, BLEND, members, held_out, seconds, calibration)

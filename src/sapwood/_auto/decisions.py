@@ -31,16 +31,18 @@ def decide(
     split: "Split", held_out: Floats, prior: Floats, metric: str, positive: int
 ) -> tuple[Decision, Integers]:
     """The decision to keep, and the held-out classes as their juries would have them."""
-    if len(prior) > 2:
-        decision = Decision(factors=1 / prior if metric == "balanced_accuracy" else None)
-        return decision, decision.choose(held_out)
-    thresholds = [0.5] * len(split.juries)
-    if metric in ("f1", "balanced_accuracy"):
+    if len(prior) > 2 and metric == "balanced_accuracy":
+        # A sample of the rows may lack a class.
+        chosen = [Decision(factors=1 / np.where(p > 0, p, 1)) for p in split.priors(prior)]
+    elif metric in ("f1", "balanced_accuracy"):
         order = np.argsort(-held_out[:, positive], kind="stable")
         shares, is_positive = held_out[order, positive], split.truth[order] == positive
         votes = (jury[split.fold_of[order]] * split.weights[order] for jury in split.juries)
-        thresholds = [_best_threshold(shares, is_positive, each, metric) for each in votes]
-    chosen = [Decision(positive, threshold) for threshold in thresholds]
+        chosen = [
+            Decision(positive, _best_threshold(shares, is_positive, each, metric)) for each in votes
+        ]
+    else:
+        chosen = [Decision() if len(prior) > 2 else Decision(positive, 0.5)] * len(split.juries)
     parts = zip(chosen, split.by_fold(held_out), strict=False)
     return chosen[-1], np.concat([decision.choose(part) for decision, part in parts])
 

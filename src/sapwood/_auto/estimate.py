@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sapwood._auto.metrics import Answers, Metric
+from sapwood._auto.roles import effective_count
 from sapwood._auto.splits import Split
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.keys import generator
@@ -82,22 +83,35 @@ class Exam(NamedTuple):
 
     def _is_gain(self, by_row: Floats) -> bool:
         gains = np.bincount(self.units, self.weights * by_row)
-        if len(gains) < 2 or gains.sum() <= 0:
+        sizes = np.bincount(self.units, self.weights)
+        # A unit that outweighs the rest is the mean, and would seem to leave no doubt of it.
+        if (freedom := effective_count(sizes) - 1) < 1 or gains.sum() <= 0:
             return False
         gains = gains / abs(gains).max()
-        sizes = np.bincount(self.units, self.weights)
         doubt = np.sqrt(((gains - sizes * gains.sum() / sizes.sum()) ** 2).sum())
-        return bool(gains.sum() > stdtrit(len(gains) - 1, _TAILS[1]) * doubt)
+        return bool(gains.sum() > stdtrit(freedom, _TAILS[1]) * doubt)
 
     def estimate(self, answers: Answers, baseline: Answers, widening: float, seed: int) -> Estimate:
-        metric, value, n_units = self.metric, self.score(answers), self.units.max() + 1
+        metric, value = self.metric, self.score(answers)
         below, above = widening * self._doubt(answers, seed)
-        least = (
-            _UNSEEN_MISTAKES / max(n_units, len(self.truth) / 5) if answers.values.ndim > 1 else 0
-        )
+        least = self._least_doubt() if metric.task == "classification" else 0
         low, high = np.clip([value + min(below, -least), value + max(above, least)], *metric.limits)
         verdict = self.score(baseline), self.is_better(answers, baseline)
         return Estimate(metric.name, value, float(low), float(high), *verdict)
+
+    def _least_doubt(self) -> float:
+        """What a few more mistakes would cost. Some metrics rest on the rarest class's rows."""
+
+        def rate(rows: Array | slice) -> float:
+            weights = self.weights[rows]
+            n_units = effective_count(np.bincount(self.units[rows], weights))
+            return _UNSEEN_MISTAKES / max(n_units, effective_count(weights) / 5)
+
+        if self.metric.name in ("log_loss", "accuracy"):
+            return rate(slice(None))
+        present = np.flatnonzero(counts := np.bincount(self.truth))
+        rarest = rate(self.truth == present[counts[present].argmin()])
+        return rarest / 2 if self.metric.needs_two_classes else min(rarest, 1) / len(present)
 
     def _doubt(self, answers: Answers, seed: int) -> Floats:
         """How far the score of resampled units falls below and above. Many are judged by some."""

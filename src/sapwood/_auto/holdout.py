@@ -33,10 +33,22 @@ class Holdout:
         types = {
             n: kind for n, kind in (request.options.types or {}).items() if count_found([n], names)
         }
-        try:
-            with open_sheet(source, Options(), names, whole=True) as sheet:
+
+        def read(options: Options) -> tuple[NewRows, list[Rows]]:
+            with open_sheet(source, options, names, whole=True) as sheet:
                 new = NewRows(sheet, columns, problem.habits, Options(types=types))
-                parts = [rows for rows, _ in new]
+                return new, [rows for rows, _ in new]
+
+        # It is most likely written as the table is, and a guess would go wrong in the same way.
+        given = request.options
+        alike = Options(given.encoding, given.separator, header_row=given.header_row)
+        try:
+            try:
+                new, parts = read(alike)
+            except ValueError:
+                if alike == Options():
+                    raise
+                new, parts = read(Options())
         except ValueError as error:
             raise ValueError(f"In the test table: {error}") from None
         values = np.concat([part.values for part in parts])
@@ -53,12 +65,14 @@ class Holdout:
         if count := len(truth) - len(kept):
             message = f"Left out {counted(count, 'row')} with no weight or known {target.name!r}."
             findings.append(Finding("missing_target", target.name, message))
+        if np.ptp(truth[kept]) == 0:
+            message = f"{target.name!r} has only one value, so the score means little or nothing."
+            findings.append(Finding("one_value", target.name, message))
         findings = [
             replace(f, kind="test", message=f"In the test table: {f.message}") for f in findings
         ]
-        exam = Exam(
-            problem.metric, truth[kept].astype(target.values.dtype), weights, np.arange(len(kept))
-        )
+        known = truth[kept].astype(target.values.dtype), roles.relative_weights(weights)
+        exam = Exam(problem.metric, *known, np.arange(len(kept)))
         return cls(Rows(values[:, :width], texts).take(kept), exam, findings)
 
     def score(self, model: TableModel, baseline: TableModel, seed: int) -> Estimate:

@@ -5,6 +5,7 @@ from numbers import Real
 
 import numpy as np
 
+from sapwood._auto.roles import effective_count
 from sapwood._core.arrays import Floats
 
 _ROWS_IN_A_BAND, _MOST_BANDS, _MOST_KEPT = 150, 8, 2001
@@ -17,24 +18,29 @@ class Residuals:
     scales: Floats
     """The mean size of the residuals where the prediction is near each of `centres`."""
     ordered: Floats
-    """Residuals in units of their scale, at even steps of rank."""
+    """Residuals in units of their scale, at even steps of weight."""
     count: int
+    """Of equally weighted rows that would say as much."""
     floor: float
     """Zero if the target is never below it."""
 
     @classmethod
-    def learn(cls, truth: Floats, predicted: Floats) -> "Residuals":
+    def learn(cls, truth: Floats, predicted: Floats, weights: Floats) -> "Residuals":
         residuals, n_bands = (
             truth - predicted,
             np.clip(len(truth) // _ROWS_IN_A_BAND, 1, _MOST_BANDS),
         )
         bands = np.array_split(np.argsort(predicted, kind="stable"), n_bands)
         centres = np.array([predicted[band[len(band) // 2]] for band in bands])
-        scales = np.array([abs(residuals[band]).mean() for band in bands])
+        scales = np.array(
+            [np.average(abs(residuals[band]), weights=weights[band]) for band in bands]
+        )
         scales = scales.clip(_LEAST_SCALE * scales.mean() or 1.0)
-        ordered = np.sort(residuals / np.interp(predicted, centres, scales))
-        kept = np.linspace(0, len(truth) - 1, min(len(truth), _MOST_KEPT)).round().astype(int)
-        return cls(centres, scales, ordered[kept], len(truth), 0.0 if truth.min() >= 0 else -np.inf)
+        order = np.argsort(scaled := residuals / np.interp(predicted, centres, scales))
+        ranks = np.linspace(0, len(truth) - 1, min(len(truth), _MOST_KEPT)).round() + 0.5
+        kept = order[np.searchsorted(np.cumsum(weights[order] / weights.mean()), ranks)]
+        count, floor = round(effective_count(weights)), 0.0 if truth.min() >= 0 else -np.inf
+        return cls(centres, scales, scaled[kept], count, floor)
 
     def check_level(self, level: float) -> None:
         if not (isinstance(level, Real) and 0 < level < 1):

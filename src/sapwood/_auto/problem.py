@@ -15,7 +15,7 @@ from sapwood._auto.request import Request
 from sapwood._auto.sampling import affordable_rows, sample_rows
 from sapwood._auto.screening import reason_to_drop
 from sapwood._auto.target import Target, read_target
-from sapwood._core.arrays import Floats, Integers
+from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.threads import count_threads, run
 from sapwood._data.repeats import group_copies
 from sapwood._table.columns import TableColumn
@@ -25,6 +25,8 @@ from sapwood._table.names import find_columns, with_twins
 from sapwood._table.new_rows import Habits, Rows
 from sapwood._table.reading import Table, read_sheet
 from sapwood._table.sheet import Form
+
+_FEW_EFFECTIVE_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,14 @@ def pose(source: Any, request: Request, clock: Clock) -> Problem:
     if times is None:  # a row that the future repeats is one that may fairly be remembered
         groups = _with_copies(groups, rows.values, request, findings)
     habits = Habits(table.form.separator, tuple(sorted(set(table.styles.values()))), twins)
-    weights = weights / weights.max()
-    weighing = weights / weights.mean(), groups, times, metric
+    weights = roles.relative_weights(weights)
+    if (count := roles.effective_count(weights)) < min(len(weights) / 10, _FEW_EFFECTIVE_ROWS):
+        message = (
+            f"A few weights in {request.weight!r} outweigh the rest: the {len(weights):,} rows "
+            f"say only as much as {counted(round(count), 'row')} of equal weight would."
+        )
+        findings.append(Finding("heavy_weights", request.weight, message))
+    weighing = weights, groups, times, metric
     return Problem(request, columns, rows, target, *weighing, findings, table.form, habits)
 
 
@@ -126,7 +134,10 @@ def _usable_rows(
 def _metric(request: Request, target: Target, weights: Floats) -> Metric:
     metric = METRICS[request.metric] if request.metric else DEFAULT_METRICS[target.task]
     if target.classes is not None and len(target.classes) == 2:
-        totals = np.bincount(target.values, weights)
+        totals: Array = np.bincount(target.values)
+        # Weights are often there to make up for a rare class, which stays the one of interest.
+        if 2 * totals.min() > totals.max():
+            totals = np.bincount(target.values, roles.relative_weights(weights))
         rarer = int(totals[1] <= totals[0])
         return replace(
             metric, positive=rarer if request.positive is None else target.find(request.positive)
@@ -150,6 +161,8 @@ def _choose_features(
         if len(target.rows) < table.height:
             reading = replace(reading, values=reading.values.gather(target.rows))
         column, cells = TableColumn.learn(name, reading, table.styles.get(name)), reading.values
+        if name == request.time:  # it is bound to move on, which is no cause for a warning
+            column = replace(column, quantiles=())
         if column.kind == "text":
             texts[name], cells = cells.to_list(), cells.rank("dense")
         values[:, index] = column.encode(cells)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from sapwood._core.arrays import Floats, Integers
+from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._table.columns import as_floats
 from sapwood._table.kinds import Reading
 from sapwood._table.styles import type_flag
 from sapwood._table.words import as_text
+
+_LEAST_WEIGHT = 1e-30
 
 
 def read_weights(name: str, reading: Reading, rows: Integers) -> Floats:
@@ -23,6 +25,17 @@ def check_weights(name: str, weights: Floats, rows: Integers) -> Floats:
             "Each must be a number, zero or more."
         )
     return weights
+
+
+def relative_weights(weights: Floats) -> Floats:
+    """With a mean of 1, and none so small that it would round to zero in a fit."""
+    weights = (weights / weights.max()).clip(_LEAST_WEIGHT)
+    return weights / weights.mean()
+
+
+def effective_count(weights: Array) -> float:
+    """How many equal weights would give a mean as sure as these do (Kish)."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def read_times(name: str, reading: Reading) -> Floats:

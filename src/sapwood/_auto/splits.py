@@ -15,7 +15,7 @@ from sapwood._core.keys import generator
 from sapwood._data.folds import Fold, cut_by_time, forward_folds, make_folds
 
 _JURY_ROWS, _SAMPLE = 20_000, 7
-_INNER_FOLDS, _INNER_PERIODS, _PERIODS_A_FOLD = 5, 12, 5
+_INNER_FOLDS, _INNER_PERIODS, _INNER_LANES, _PERIODS_A_FOLD = 5, 12, 3, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +82,26 @@ class Split:
             return self.groups[rows]
         return cut_by_time(self.times[rows], _PERIODS_A_FOLD * len(self.folds))
 
-    def inner_blocks(self, train: Integers) -> Integers:
-        """For target statistics, which must respect what the folds do."""
-        if self.times is not None:
-            return cut_by_time(self.times[train], _INNER_PERIODS)
+    def priors(self, prior: Floats) -> Floats:
+        """(juries, classes): the classes' shares as each may know them, which is not from later."""
+        priors = np.tile(prior, (len(self.juries), 1))
+        for known, (train, _) in zip(
+            priors, () if self.times is None else self.folds, strict=False
+        ):
+            counts = np.bincount(self.all_truth[train], self.all_weights[train], len(prior))
+            # Smoothing by a class's share of nothing would leave it all but impossible.
+            counts[counts == 0] = counts.mean()
+            known[:] = counts / counts.sum()
+        return priors
+
+    def inner_blocks(self, train: Integers) -> tuple[Integers, int]:
+        """A `Lesson`'s blocks and lanes: target statistics must respect what the folds do."""
         groups = np.unique(self.groups[train], return_inverse=True)[1]
-        return generator(self.seed, _SAMPLE).permutation(groups.max() + 1)[groups] % _INNER_FOLDS
+        shuffled = generator(self.seed, _SAMPLE).permutation(groups.max() + 1)[groups]
+        if self.times is None:
+            return shuffled % _INNER_FOLDS, 1
+        lanes = _INNER_LANES if groups.max() + 1 < len(train) else 1
+        return cut_by_time(self.times[train], _INNER_PERIODS) * lanes + shuffled % lanes, lanes
 
 
 def make_split(

@@ -64,10 +64,22 @@ class Lesson(NamedTuple):
     weights: Floats
     blocks: Integers
     in_order: bool
+    lanes: int = 1
+    """Blocks to a period, if in order. A group keeps to a lane, and sees only other lanes."""
+
+    @property
+    def n_blocks(self) -> int:
+        return int(self.blocks.max() // self.lanes + 1) * self.lanes
 
     def from_others(self, by_block: Floats) -> Floats:
         """From each block's sums, those that it may see."""
-        return (by_block.cumsum(axis=0) if self.in_order else by_block.sum(axis=0)) - by_block
+        if not self.in_order:
+            return by_block.sum(axis=0) - by_block
+        by_period = by_block.reshape(-1, self.lanes, *by_block.shape[1:])
+        past = by_period.cumsum(axis=0) - by_period
+        if self.lanes > 1:
+            past = past.sum(axis=1, keepdims=True) - past
+        return past.reshape(by_block.shape)
 
 
 class Keys:
@@ -149,7 +161,7 @@ def _gain(codes: Integers, targets: Floats) -> float:
 
 def _effects(codes: Integers, n_cells: int, lesson: Lesson) -> tuple[Floats, Floats]:
     """For each cell, and for each row from the blocks that it may see."""
-    weights, n_blocks = lesson.weights[:, None], lesson.blocks.max() + 1
+    weights, n_blocks = lesson.weights[:, None], lesson.n_blocks
     places, values = lesson.blocks * n_cells + codes, np.hstack([weights, weights * lesson.targets])
     by_block = _sums(places, values, n_blocks * n_cells).reshape(n_blocks, n_cells, -1)
     totals = by_block.sum(axis=0)
@@ -168,7 +180,7 @@ def learn_words(counts: Any, lesson: Lesson) -> tuple[Projection, Floats]:
     counts, weights = counts[lesson.rows], lesson.weights[:, None]
     idf, values = inverse_frequencies(counts), np.hstack([weights, weights * lesson.targets])
     weighted = tf_idf(counts, idf)
-    members = [np.flatnonzero(lesson.blocks == block) for block in range(lesson.blocks.max() + 1)]
+    members = [np.flatnonzero(lesson.blocks == block) for block in range(lesson.n_blocks)]
     by_block = np.array([weighted[rows].T @ values[rows] for rows in members])
     own = np.empty(lesson.targets.shape)
     for rows, sums in zip(members, lesson.from_others(by_block), strict=True):
