@@ -244,3 +244,12 @@ def test_a_feature_near_the_largest_float():
     table = signal(200)
     plain, huge = (compare(each, models=None) for each in (table, table.assign(a=table.a * 5e307)))
     assert scores(huge) == pytest.approx(scores(plain), rel=0.03)
+
+
+def test_mae_is_served_by_medians():
+    random = np.random.default_rng(0)
+    table, fresh = (
+        t.assign(y=t.a + 9 * (random.random(len(t)) < 0.2)) for t in (noise(2000), noise(2000, 1))
+    )
+    model = compare(table, metric="mae", models=["quick boosting", "deep boosting"]).model
+    assert abs(np.median(model.predict(fresh) - fresh.a)) < 0.3

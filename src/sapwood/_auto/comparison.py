@@ -18,7 +18,7 @@ from sapwood._auto.holdout import Holdout
 from sapwood._auto.metrics import Answers
 from sapwood._auto.model import Member, TableModel
 from sapwood._auto.outcome import settle
-from sapwood._auto.portfolio import narrow, plan
+from sapwood._auto.portfolio import BASELINE, narrow, plan
 from sapwood._auto.problem import Problem
 from sapwood._auto.splits import Split, make_split
 from sapwood._auto.suspicions import Detective
@@ -192,6 +192,9 @@ def _finalist(
 ) -> _Finalist:
     is_learnt = any(member.bag.needs_statistics for member in members)
     answers, *last = settle(bench, held_out)
+    if name == BASELINE.name and bench.metric.name in ("roc_auc", "average_precision"):
+        # Its shares may differ by fold, which is no ranking of the rows.
+        answers = answers._replace(values=np.broadcast_to(held_out.mean(axis=0), held_out.shape))
     table = problem.target.name, problem.columns, problem.target.classes
     features = bench.all_features() if is_learnt else bench.features
     model = TableModel(name, *table, members, problem.habits, features, calibration, *last)  # type: ignore[arg-type]

@@ -46,7 +46,7 @@ def _baseline(bench: Bench, fold: int, seed: int) -> Stages:
             Outlet("plain"),
             np.array([(median if is_median else np.average)(truth, weights=weights)]),
         )
-    elif bench.split.times is None:
+    elif bench.split.times is None and not bench.is_weighted:
         # Stratifying gives every fold these shares but for rounding, and a pooled AUC would take
         # that rounding for skill, or for its opposite.
         bag = Bag(Outlet("shares"), bench.prior)
@@ -121,6 +121,7 @@ def plan(bench: Bench) -> list[Candidate]:
         0.011,
         84,
         statistics=needed,
+        **({"loss": "absolute_error"} if bench.metric.name == "mae" else {}),
         max_features=0.53,
         min_samples_leaf=8,
     )

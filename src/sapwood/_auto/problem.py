@@ -61,8 +61,8 @@ def pose(source: Any, request: Request, clock: Clock) -> Problem:
         groups = roles.read_groups(table.columns[request.group], target.rows)
     most = affordable_rows(clock.left(), threads, table, target)
     if n_rows > most:
-        kept = sample_rows(target, most, request.random_state)
-        target, weights, groups = target.take(kept), weights[kept], groups[kept]
+        kept, factors = sample_rows(target, most, request.random_state)
+        target, weights, groups = target.take(kept), weights[kept] * factors, groups[kept]
         times = None if times is None else times[kept]
         message = (
             f"Used a sample of {len(kept):,} of the {n_rows:,} rows, to keep to the time limit. "

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sapwood._auto.target import Target
-from sapwood._core.arrays import Integers
+from sapwood._core.arrays import Floats, Integers
 from sapwood._table.reading import Table
 
 _SAMPLE = 9
@@ -22,12 +22,17 @@ def affordable_rows(seconds: float, threads: int, table: Table, target: Target) 
     return max(supply / cost, _FEWEST_ROWS)
 
 
-def sample_rows(target: Target, size: float, seed: int) -> Integers:
-    """About `size` places among the target's rows, with some of even the rarest class."""
+def sample_rows(target: Target, size: float, seed: int) -> tuple[Integers, Floats]:
+    """About `size` places among the target's rows, and the weights that undo their chances.
+
+    Even the rarest class gets some rows, as do the few that differ in a nearly constant number.
+    """
     from sapwood._core.keys import generator  # slow to import
 
-    chances = np.array(size / len(target.rows))
-    if target.classes is not None:
-        least = _FEWEST_OF_A_CLASS / np.bincount(target.values)
-        chances = np.maximum(chances, least)[target.values]
-    return np.flatnonzero(generator(seed, _SAMPLE).random(len(target.rows)) < chances)
+    values, share = target.values, size / len(target.rows)
+    kinds = (
+        values if target.classes is not None else (values != np.median(values[:999])).view(np.int8)
+    )
+    chances = np.clip(_FEWEST_OF_A_CLASS / np.bincount(kinds).clip(1), share, 1)[kinds]
+    kept = np.flatnonzero(generator(seed, _SAMPLE).random(len(values)) < chances)
+    return kept, share / chances[kept]

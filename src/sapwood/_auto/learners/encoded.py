@@ -30,9 +30,11 @@ class Encoded(NamedTuple):
     weights: Floats
     test: Inputs
     empty: Bag
+    wants_mean: bool
 
     def stage(self, bag: Bag) -> Stage:
-        if bag.outlet.link == "log":  # the exponential of a mean logarithm falls short of the mean
+        # The exponential of a mean logarithm is near the median, and falls short of the mean.
+        if bag.outlet.link == "log" and self.wants_mean:
             some = self.shuffled[:_CORRECTING_ROWS]
             fitted = bag.layers[0].raw(self.matrix(some))[:, 0].clip(-50, bag.outlet.ceiling)
             means = self.weights[some] @ np.exp(np.column_stack([self.y[some], fitted]))
@@ -61,6 +63,5 @@ def encode(
     elif not bench.n_classes:
         y = (y - outlet.origin) / outlet.scale
     empty = Bag(outlet, np.zeros(bench.n_outputs), needs_statistics=statistics)
-    return Encoded(
-        encoder, matrix, shuffled, y, bench.weights[train], bench.testing(fold, statistics), empty
-    )
+    rows = shuffled, y, bench.weights[train], bench.testing(fold, statistics)
+    return Encoded(encoder, matrix, *rows, empty, wants_mean=bench.metric.name != "mae")
