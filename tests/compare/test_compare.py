@@ -251,5 +251,5 @@ def test_mae_is_served_by_medians():
     table, fresh = (
         t.assign(y=t.a + 9 * (random.random(len(t)) < 0.2)) for t in (noise(2000), noise(2000, 1))
     )
-    model = compare(table, metric="mae", models=["quick boosting", "deep boosting"]).model
+    model = compare(table, metric="mae", models=["quick boosting", "shallow boosting"]).model
     assert abs(np.median(model.predict(fresh) - fresh.a)) < 0.3

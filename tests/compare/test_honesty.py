@@ -243,3 +243,15 @@ def test_a_class_that_the_past_lacks_is_unlikely_but_not_impossible():
     table["y"] = np.where(table.t > 80, "new", np.where(table.a > 0, "u", "v"))
     answers = compare(table, time="t").out_of_fold.filter(pl.col("fold") == 1)
     assert answers["probability_new"].is_between(1e-4, 0.05).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_with_time_the_baseline_ranks_nothing_and_the_group_is_no_feature():
+    table = timed().assign(shop=lambda t: t.day // 5)
+    result = compare(
+        table.assign(y=table.y > 3 - table.day / 100), time="day", group="shop", metric="roc_auc"
+    )
+    assert result.estimate.baseline == 0.5
+    assert (
+        len(result.model.predict(table.assign(shop=table.shop + 1000, day=table.day + 300))) == 900
+    )

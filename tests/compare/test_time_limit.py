@@ -39,6 +39,7 @@ def test_a_large_table_is_sampled_with_its_rarest_class(ticks):
     assert ("sample", None) in found(result)
     assert result.n_rows == len(result.out_of_fold) < 20_000
     assert (result.out_of_fold["actual"] == "rare").sum() == 12
+    assert result.models["baseline"].predict_proba(table[:1])[0, 2] < 5 * 12 / len(table)
     assert (
         result.out_of_fold["actual"].to_list() == table.y[result.out_of_fold["row"] - 1].to_list()
     )

@@ -37,9 +37,17 @@ mixed = numbers.assign(
     gaps=np.where(rows % 5, np.cos(rows), np.nan), colour=np.array(["red", "blå", "tan"])[rows % 3]
 )
 signal = (numbers.wave + (mixed.colour == "red") + mixed.gaps.isna()).to_numpy()
+varied = mixed.assign(
+    day=pd.date_range("2024-01-01", periods=60, freq="9D"),
+    shop=[f"shop {row % 12}" for row in rows],
+    price=[f"${row * row % 97 * 31:,}" for row in rows],
+    note=[f"the {colour} one of {'ab' * row}" for row, colour in enumerate(mixed.colour)],
+)
 
 
 def table_for(model):
+    if type(model).__name__ == "TableModel":
+        return varied
     return mixed if type(model) not in ALL or is_tree_based(model) else numbers
 
 
@@ -113,9 +121,22 @@ def models_to_keep():
         yield kind.__name__, model.fit(table_for(model), target(model, signal))
     for name, model in [*((type(each).__name__, each) for each in composites()), *pipelines()]:
         yield name, model.fit(mixed, target(model, signal))
-    yield "compare-numbers", sapwood.compare(mixed.assign(y=signal), target="y").model
-    classes = sapwood.compare(mixed.assign(y=np.where(signal > 1, "high", "low")), target="y")
-    yield "compare-classes", classes.model
+    yield from compared()
+
+
+def compared():
+    """Between them, they have every kind of column, feature and bag."""
+    numbers = sapwood.compare(
+        varied.drop(columns="note").assign(y=np.exp(signal)), "y", time_limit=None
+    )
+    labelled = varied.assign(y=np.where(signal > 1, "high", "low"))
+    classes = sapwood.compare(labelled, "y", metric="f1", time="day", time_limit=None)
+    yield "compare-numbers", numbers.model
+    yield "compare-logarithms", numbers.models["splines in logs"]
+    yield "compare-boosting", numbers.models["shallow boosting"]
+    yield "compare-network", classes.models["deep network"]
+    yield "compare-words", classes.models["linear on words"]
+    yield "compare-tree", classes.models["small tree"]
 
 
 if __name__ == "__main__":

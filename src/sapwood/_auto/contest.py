@@ -74,7 +74,7 @@ class Contest:
         return True
 
     def _paced(self, booster: Candidate, quick: Entry, allowance: float) -> Candidate:
-        """At a rate that should converge in the time, and in a number of rounds quick to predict."""
+        """At a rate that should converge in the time, and in few enough rounds to predict fast."""
         planned = booster.settings["learning_rate"]
         planned = max(planned, FASTEST_RATE * _rounds(quick) / _MOST_ROUNDS)
         in_time = FASTEST_RATE * _SLACK * _converging_seconds(quick) * booster.cost / allowance

@@ -89,6 +89,7 @@ def plan(bench: Bench) -> list[Candidate]:
     n_classes, logs, has_text = bench.n_classes, bench.is_skewed, bench.shared.tokens is not None
     # Statistics are noisy, and mislead trees that can find the same on their own.
     needed = has_text or bool(bench.level_counts.max() > trees.MANY_LEVELS)
+    loss = {"loss": "absolute_error"} if bench.metric.name == "mae" else {}
     quick = _booster(
         QUICK,
         0.4 if n_classes > 2 else 0.75 if len(bench.truth) < _LARGE else 0.95,
@@ -121,7 +122,7 @@ def plan(bench: Bench) -> list[Candidate]:
         0.011,
         84,
         statistics=needed,
-        **({"loss": "absolute_error"} if bench.metric.name == "mae" else {}),
+        **loss,
         max_features=0.53,
         min_samples_leaf=8,
     )
@@ -133,6 +134,7 @@ def plan(bench: Bench) -> list[Candidate]:
         6,
         statistics=True,
         max_features=0.3,
+        **loss,
         min_samples_leaf=5,
         subsample=0.8,
     )
