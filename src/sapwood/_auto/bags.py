@@ -7,6 +7,7 @@ import numpy as np
 
 from sapwood._auto.features import Inputs
 from sapwood._core.arrays import Floats
+from sapwood._core.threads import blocks, count_threads, run
 from sapwood._data.encoders import Encoder
 from sapwood._data.tokens import Projection
 from sapwood._neural.prediction import output_sums
@@ -15,6 +16,7 @@ from sapwood._trees.packed import PackedTrees
 from sapwood._trees.prediction import add_values
 
 Link: TypeAlias = Literal["plain", "log", "logit", "shares"]
+_CELLS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ class Layers:
     intercepts: list[Floats]
 
     def raw(self, X: Floats) -> Floats:
+        # Encoded rows can be many times as wide as the table's.
+        size = _CELLS_AT_ONCE // len(self.encoder.terms) + 1
+        if len(X) > size:
+            return np.concat(
+                run(lambda part: self.raw(X[part]), blocks(len(X), size), count_threads(None))
+            )
         return output_sums(self.encoder.transform(X), self.coefs, self.intercepts, RELU, None)
 
     def check(self) -> None:

@@ -18,6 +18,8 @@ _log = logging.getLogger("sapwood")
 # A booster that was cut short would have needed at least so many times as long.
 _UNFINISHED = 2
 _SLACK, _MOST_ROUNDS = 1.3, 2000
+# Trees with random thresholds need about so many times the rounds.
+_RANDOM_CUTS = 2.5
 # Seconds for blending, scoring and saving.
 _JUDGING_AN_ENTRY, _JUDGING_AN_ANSWER = 0.04, 1e-7
 
@@ -75,8 +77,9 @@ class Contest:
 
     def _paced(self, booster: Candidate, quick: Entry, allowance: float) -> Candidate:
         """At a rate that should converge in the time, and in few enough rounds to predict fast."""
-        planned = booster.settings["learning_rate"]
-        planned = max(planned, FASTEST_RATE * _rounds(quick) / _MOST_ROUNDS)
+        slowness = _RANDOM_CUTS if booster.settings.get("splitter") == "random" else 1
+        least = FASTEST_RATE * slowness * _rounds(quick) / _MOST_ROUNDS
+        planned = max(booster.settings["learning_rate"], least)
         in_time = FASTEST_RATE * _SLACK * _converging_seconds(quick) * booster.cost / allowance
         if planned < min(in_time, FASTEST_RATE):
             self._hurried.append(booster.name)
@@ -87,7 +90,7 @@ class Contest:
         if (quick := self._quick) is None:
             return 0.0
         if candidate.family == "boosting":
-            return _converging_seconds(quick) * candidate.cost / 2
+            return _converging_seconds(quick) * candidate.cost / 3
         return quick.seconds / _rounds(quick) * candidate.cost / self.bench.n_outputs
 
     def shortfalls(self) -> list[Finding]:

@@ -1,6 +1,6 @@
 """The models that `compare` tries, in the order of their expected worth."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -59,10 +59,8 @@ def _baseline(bench: Bench, fold: int, seed: int) -> Stages:
 BASELINE = Candidate("baseline", "baseline", _baseline, share=np.inf, cost=0, refits=True)
 
 
-def _booster(
-    name: str, share: float, cost: float, rate: float, leaves: int, **more: Any
-) -> Candidate:
-    settings = {"learning_rate": rate, "max_leaf_nodes": leaves, "l2_regularization": 1.0} | more
+def _booster(name: str, *, share: float, cost: float, **settings: Any) -> Candidate:
+    settings = {"l2_regularization": 1.0} | settings
     return Candidate(name, "boosting", trees.boosting, settings, share, cost)
 
 
@@ -74,144 +72,136 @@ def _forest(name: str, **settings: Any) -> Candidate:
     return Candidate(name, "forest", trees.forest, settings, 0.2, 60, patience=None)
 
 
-def _network(name: str, share: float, hidden: tuple[int, ...], **settings: Any) -> Candidate:
-    return Candidate(
-        name, "network", networks.network, settings | {"hidden": hidden}, share, 150, 8
-    )
+def _network(name: str, *, share: float, **settings: Any) -> Candidate:
+    return Candidate(name, "network", networks.network, settings, share, 150, patience=8)
 
 
 QUICK = "quick boosting"
-PROBE = _booster("probe", 0, 1, 0.25, 16, max_features=0.6, min_samples_leaf=3, most_stages=40)
+PROBE = _booster(
+    "probe",
+    share=0,
+    cost=1,
+    learning_rate=0.25,
+    max_leaf_nodes=16,
+    max_features=0.6,
+    min_samples_leaf=3,
+    most_stages=40,
+)
+_ORDER = (
+    "quick boosting, linear on words, spline network, extra trees, splines, splines in logs, "
+    "linear regression, logistic regression, small tree, deep network, random-cut boosting, "
+    "deep boosting, wide network, shallow boosting, random forest, lasso"
+)
+# A booster grows a tree for each class, and a network only an output.
+_ORDER_FOR_MANY_CLASSES = (
+    "extra trees, linear on words, wide network, quick boosting, logistic regression, small tree, "
+    "splines, deep network, spline network, deep boosting, random-cut boosting, shallow boosting, "
+    "random forest"
+)
 
 
 def plan(bench: Bench) -> list[Candidate]:
     """Every model that suits the table, after the baseline."""
-    n_classes, logs, has_text = bench.n_classes, bench.is_skewed, bench.shared.tokens is not None
+    order = (_ORDER_FOR_MANY_CLASSES if bench.n_classes > 2 else _ORDER).split(", ")
+    if len(bench.truth) >= _LARGE:
+        order.remove("deep boosting")
+        order.insert(order.index(QUICK) + 1, "deep boosting")
     # Statistics are noisy, and mislead trees that can find the same on their own.
-    needed = has_text or bool(bench.level_counts.max() > trees.MANY_LEVELS)
+    needed = bench.shared.tokens is not None or bool(bench.level_counts.max() > trees.MANY_LEVELS)
+    candidates = [*_networks(bench, needed), *_exact_trees(bench, needed)]
+    candidates += _boosters(bench, needed) if bench.n_classes <= _MOST_BOOSTED_CLASSES else []
+    candidates += _linear_models(bench) if bench.n_classes <= _MOST_LINEAR_CLASSES else []
+    return sorted(candidates, key=lambda candidate: order.index(candidate.name))
+
+
+def _boosters(bench: Bench, statistics: bool) -> Iterator[Candidate]:
     loss = {"loss": "absolute_error"} if bench.metric.name == "mae" else {}
-    quick = _booster(
+    yield _booster(
         QUICK,
-        0.4 if n_classes > 2 else 0.75 if len(bench.truth) < _LARGE else 0.95,
-        1,
-        FASTEST_RATE,
-        31,
-        statistics=needed,
+        share=0.4 if bench.n_classes > 2 else 0.75 if len(bench.truth) < _LARGE else 0.95,
+        cost=1,
+        statistics=statistics,
+        learning_rate=FASTEST_RATE,
+        max_leaf_nodes=31,
         max_features=0.5,
         min_samples_leaf=10,
     )
-    random_cut = _booster(
+    yield _booster(
         "random-cut boosting",
-        0.4,
-        1,
-        0.018,
-        39,
+        share=0.4,
+        cost=1,
         statistics=True,
-        logs=logs,
+        logs=bench.is_skewed,
+        learning_rate=0.018,
+        max_leaf_nodes=39,
         splitter="random",
-        min_samples_leaf=3,
         max_features=0.46,
+        min_samples_leaf=3,
         subsample=0.88,
         l1_regularization=0.24,
         l2_regularization=0.36,
     )
-    deep = _booster(
+    yield _booster(
         "deep boosting",
-        0.6,
-        1.8,
-        0.011,
-        84,
-        statistics=needed,
-        **loss,
+        share=0.6,
+        cost=1.8,
+        statistics=statistics,
+        learning_rate=0.011,
+        max_leaf_nodes=84,
         max_features=0.53,
         min_samples_leaf=8,
-    )
-    shallow = _booster(
-        "shallow boosting",
-        0.7,
-        0.8,
-        0.04,
-        6,
-        statistics=True,
-        max_features=0.3,
         **loss,
+    )
+    yield _booster(
+        "shallow boosting",
+        share=0.7,
+        cost=0.8,
+        statistics=True,
+        learning_rate=0.04,
+        max_leaf_nodes=6,
+        max_features=0.3,
         min_samples_leaf=5,
         subsample=0.8,
+        **loss,
     )
-    network = _network(
-        "spline network",
-        0.35,
-        (128, 128),
-        statistics=True,
-        logs=logs,
-        knots=16,
-        rate=0.005,
-        penalty=0.3,
-    )
-    wide = _network(
-        "wide network", 0.5, (256, 128), statistics=needed, knots=0, rate=0.004, penalty=1.0
-    )
-    layered = _network(
-        "deep network", 0.35, (96, 96, 96), statistics=needed, knots=4, rate=0.003, penalty=0.1
-    )
-    extra = _forest(
+
+
+def _networks(bench: Bench, statistics: bool) -> Iterator[Candidate]:
+    spline = partial(_network, share=0.35, statistics=True, logs=bench.is_skewed)
+    plain = partial(_network, statistics=statistics)
+    yield spline("spline network", hidden=(128, 128), knots=16, rate=0.005, penalty=0.3)
+    yield plain("wide network", share=0.5, hidden=(256, 128), knots=0, rate=0.004, penalty=1.0)
+    yield plain("deep network", share=0.35, hidden=(96, 96, 96), knots=4, rate=0.003, penalty=0.1)
+
+
+def _exact_trees(bench: Bench, statistics: bool) -> Iterator[Candidate]:
+    yield _forest(
         "extra trees",
         random_cuts=True,
         megabytes=7,
-        statistics=needed,
-        max_features=0.3 if n_classes else 0.7,
+        statistics=statistics,
+        max_features=0.3 if bench.n_classes else 0.7,
     )
-    forest = _forest(
+    yield _forest(
         "random forest",
         random_cuts=False,
         megabytes=3,
         statistics=True,
-        max_features="sqrt" if n_classes else 0.5,
+        max_features="sqrt" if bench.n_classes else 0.5,
         min_samples_leaf=2,
     )
-    splines = [_linear("splines", knots=12)] + [
-        _linear("splines in logs", knots=12, logs=True)
-    ] * logs
-    readable = [
-        _linear("logistic regression" if n_classes else "linear regression"),
-        Candidate(
-            "small tree", "tree", trees.small_tree, share=0.1, cost=30, patience=2, refits=True
-        ),
-    ]
-    words = [_linear("linear on words", knots=4, words=True)] * has_text
-    if n_classes > 2:  # a booster grows a tree for each class, and a network only an output
-        order = [
-            extra,
-            *words,
-            wide,
-            quick,
-            *readable,
-            *splines,
-            layered,
-            network,
-            deep,
-            random_cut,
-            shallow,
-            forest,
-        ]
-    else:
-        order = [
-            quick,
-            *words,
-            network,
-            extra,
-            *splines,
-            *readable,
-            layered,
-            random_cut,
-            deep,
-            wide,
-            shallow,
-            forest,
-        ]
-    order += [_linear("lasso", knots=0, lasso=True)] * (not n_classes)
-    most = {"boosting": _MOST_BOOSTED_CLASSES, "linear": _MOST_LINEAR_CLASSES}
-    return [each for each in order if n_classes <= most.get(each.family, n_classes)]
+    yield Candidate("small tree", "tree", trees.small_tree, {}, 0.1, 30, patience=2, refits=True)
+
+
+def _linear_models(bench: Bench) -> Iterator[Candidate]:
+    yield _linear("logistic regression" if bench.n_classes else "linear regression")
+    yield _linear("splines", knots=12)
+    if bench.is_skewed:
+        yield _linear("splines in logs", knots=12, logs=True)
+    if bench.shared.tokens is not None:
+        yield _linear("linear on words", knots=4, words=True)
+    if not bench.n_classes:
+        yield _linear("lasso", knots=0, lasso=True)
 
 
 def narrow(candidates: list[Candidate], wanted: Iterable[str]) -> list[Candidate]:
