@@ -15,6 +15,11 @@ _READERS = {
     "sapwood": "import sapwood; read = sapwood.read_table",
     "pandas": "from pandas import read_csv as read",
     "polars": "from polars import read_csv as read",
+    # By default both leave dates as text.
+    "pandas, with dates": "from pandas import read_csv as r; "
+    "read = lambda f: r(f, parse_dates=[c for c in r(f, nrows=0) if c in ('date', 'at')])",
+    "polars, with dates": "from polars import read_csv as r; "
+    "read = lambda f: r(f, try_parse_dates=True)",
 }
 _MEASURE = """
 import re, sys, time
@@ -39,7 +44,7 @@ def mixed(n_rows: int) -> pl.DataFrame:
             ),
             "town": towns.gather(random.integers(len(towns), size=n_rows)),
             "size": pl.Series(["small", "medium", "large"]).gather(random.integers(3, size=n_rows)),
-            "day": pl.Series(random.integers(15_000, 20_000, n_rows)).cast(pl.Date),
+            "date": pl.Series(random.integers(15_000, 20_000, n_rows)).cast(pl.Date),
         }
     )
 
@@ -76,7 +81,7 @@ def measure(reader: str, file: Path) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    print("| Table | Size | sapwood | pandas | polars | Peak memory, in sizes |")
+    print(f"| Table | Size | {' | '.join(_READERS)} | Peak memory, in sizes |")
     for make in (mixed, floats, flights, events):
         bytes_in_a_row = len(make(10_000).write_csv()) / 10_000
         for size in _SIZES:

@@ -11,7 +11,7 @@ _SAMPLE = 9
 # effect in all folds.
 _A_ROW, _A_CELL, _A_TEXT = 16e-6, 2e-6, 300e-6
 _LOADING_SECONDS, _MOST_USEFUL_THREADS = 1.0, 8
-_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 2_000, 20
+_FEWEST_ROWS, _MANY_ROWS, _FEWEST_OF_A_CLASS = 2_000, 300_000, 20
 
 
 def affordable_rows(seconds: float, threads: int, table: Table, target: Target) -> float:
@@ -19,7 +19,9 @@ def affordable_rows(seconds: float, threads: int, table: Table, target: Target) 
     n_outputs = 1 if target.classes is None or len(target.classes) == 2 else len(target.classes)
     cost = (_A_ROW + _A_CELL * len(table.columns)) * n_outputs**0.7 + _A_TEXT * n_texts
     supply = max(seconds - _LOADING_SECONDS, seconds / 4) * min(threads, _MOST_USEFUL_THREADS)
-    return max(supply / cost, _FEWEST_ROWS)
+    rows = supply / cost
+    # Beyond many rows, more time is worth as much for more rounds as for more rows.
+    return max(min(rows, (rows * _MANY_ROWS) ** 0.5), _FEWEST_ROWS)
 
 
 def sample_rows(target: Target, size: float, seed: int) -> tuple[Integers, Floats]:
