@@ -67,12 +67,12 @@ def _measure(
             memory = _status("VmHWM") - before
         if compiled and may_retry:
             return None
-        fit = _best(lambda: contender.build(threads).fit(data.X, data.y), 0.5, first)
+        fit = best_seconds(lambda: contender.build(threads).fit(data.X, data.y), 0.5, first)
 
         score, row = model.score(data.X_test, data.y_test), take(data.X_test, slice(1)).copy()
-        batch = _best(lambda: model.predict(data.X_test), 0.2)
+        batch = best_seconds(lambda: model.predict(data.X_test), 0.2)
         model.predict(row)
-        one_row = _best(lambda: model.predict(row), 0.1)
+        one_row = best_seconds(lambda: model.predict(row), 0.1)
         reached = objective(model, data) if objective else math.nan
     get_reusable_executor().shutdown()  # or this process would wait for joblib's idle workers
     return Figures(fit, batch, one_row, memory, len(pickle.dumps(model)), float(score), reached)
@@ -84,7 +84,7 @@ def _seconds(call: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def _best(call: Callable[[], Any], least_seconds: float, *earlier: float) -> float:
+def best_seconds(call: Callable[[], Any], least_seconds: float, *earlier: float) -> float:
     """The best of at least four runs, counting `earlier` ones, or of fewer if they are slow."""
     times = list(earlier)
     spent = sum(times)

@@ -72,6 +72,7 @@ _MODULES = (
     "metrics",
     "model_selection",
     "neural_network",
+    "plot",
     "svm",
     "tree",
 )

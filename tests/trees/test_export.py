@@ -69,9 +69,9 @@ def awkward():
 def test_text_shows_subsets_dates_and_gaps(awkward):
     assert export_text(awkward, decimals=0).splitlines() == [
         '|--- x<3 & "\\N" not in {<b>, 매출}',
-        "|   |--- day <= 2024-01-02 00:00:00",
+        "|   |--- day <= 2024-01-02",
         "|   |   |--- value: [0]",
-        "|   |--- day >  2024-01-02 00:00:00",
+        "|   |--- day >  2024-01-02",
         "|   |   |--- gap is not missing",
         "|   |   |   |--- value: [10]",
         "|   |   |--- gap is missing",
@@ -89,6 +89,6 @@ def test_graphviz_draws_names_as_they_are(awkward, special_characters, tmp_path)
     texts = {text.strip() for text in ElementTree.fromstring(drawn.stdout).itertext()}
     assert {
         'x<3 & "\\N" not in {<b>, 매출}',
-        "day <= 2024-01-02 00:00:00",
+        "day <= 2024-01-02",
         "gap is not missing",
     } <= texts

@@ -116,3 +116,31 @@ def test_a_forest_on_moons():
     X, new, y, truth = train_test_split(*moons, test_size=0.2, random_state=42)
     forest = RandomForestClassifier(1000, max_leaf_nodes=17, random_state=42).fit(X, y)
     assert 0.865 <= forest.score(new, truth) <= 0.878
+
+
+def test_ice_cream_cut_curve(ice_cream):
+    curve = split_curve(*ice_cream, cuts=range(-5, 15))
+    rows = "0 1 3 3 4 6 14 22 29 35 45 51 63 68 77 88 93 94 96 97"
+    scores = (
+        "0 48036 114558 114558 139321 176468 367160 497768 536191 550518 616704 585047 567587 "
+        "530740 454488 384561 313680 293534 219984 179656"
+    )
+    assert curve.n_left.tolist() == [*map(int, rows.split())]
+    assert (curve.score * 1e6).round().tolist() == [*map(int, scores.split())]
+    assert curve.score[4] == pytest.approx(0.13932141536746745, rel=1e-12)
+    best = split_curve(*ice_cream).best
+    expected = 5.05, 0.6167038863844929, 45, 55, 24.787609205775055, 41.489079055828356
+    assert best[1:7] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("node", "on_grid", "threshold", "score"),
+    [(0, 5.0, 5.05, 0.616704), (1, 1.5, 1.75, 0.675288), (2, 10.6, 10.7, 0.595415)],
+)
+def test_ice_cream_cut_curves_within_each_side(ice_cream, node, on_grid, threshold, score):
+    place = {"tree": DecisionTreeRegressor(max_depth=1).fit(*ice_cream), "node": node}
+    grid = (np.arange(400) * 0.05 - 5).round(2)
+    assert split_curve(*ice_cream, **place, cuts=grid).best[1:3] == pytest.approx(
+        (on_grid, score), abs=1e-6
+    )
+    assert split_curve(*ice_cream, **place).best.cut == pytest.approx(threshold)

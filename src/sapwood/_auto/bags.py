@@ -1,6 +1,6 @@
 """An entry of the leaderboard as plain arrays: its folds' models, averaged in raw outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -48,6 +48,8 @@ class Layers:
     encoder: Encoder
     coefs: list[Floats]
     intercepts: list[Floats]
+    usual: Floats | None = None
+    """Of a linear model: the terms' means in training, from which their effects are counted."""
 
     def raw(self, X: Floats) -> Floats:
         # Encoded rows can be many times as wide as the table's.
@@ -60,6 +62,8 @@ class Layers:
 
     def check(self) -> None:
         width = len(self.encoder.terms)
+        if self.usual is not None and self.usual.shape != (width,):
+            raise ValueError("a linear model's terms do not fit together")
         for coef, intercept in zip(self.coefs, self.intercepts, strict=True):
             is_plain = all(
                 a.dtype == np.float64 and a.flags.c_contiguous for a in (coef, intercept)
@@ -93,3 +97,19 @@ class Bag:
         if self.words is not None:
             raw += self.words.apply(inputs.tokens).mean(axis=1)
         return self.outlet.answer(raw)
+
+    @property
+    def can_be_taken_apart(self) -> bool:
+        return all(len(each.coefs) == 1 for each in self.layers)
+
+    def of_fold(self, number: int, n_folds: int) -> "Bag":
+        """One of the models that were averaged."""
+        trees, words = self.trees, self.words
+        if trees is not None:
+            trees = trees.part(*(len(trees) // n_folds * at for at in (number, number + 1)))
+            trees = replace(trees, values=trees.values * n_folds)
+        if words is not None:
+            words = Projection(
+                *(np.hsplit(a, n_folds)[number] for a in (words.squares, words.table))
+            )
+        return replace(self, trees=trees, layers=self.layers[number : number + 1], words=words)

@@ -96,11 +96,14 @@ class Bench:
     def testing(self, fold: int, statistics: bool) -> Inputs:
         (X, tokens), rows = self.shared, self.folds[fold].test
         inputs = Inputs(X[rows], None if tokens is None else tokens[rows])
-        return self._learnt(fold).features.with_learnt(inputs) if statistics else inputs
+        return self.fold_features(fold).with_learnt(inputs) if statistics else inputs
+
+    def fold_features(self, fold: int) -> Features:
+        return self._learnt(fold).features
 
     def summarised(self, fold: int) -> list[int]:
         """The columns that have statistics of their own."""
-        statistics = self._learnt(fold).features.statistics
+        statistics = self.fold_features(fold).statistics
         return [a for a, b in statistics.keys.tolist() if a == b] if statistics else []
 
     def kept_folds(self, refits: bool) -> list[int]:
@@ -112,7 +115,7 @@ class Bench:
         """With what each of the kept folds has learnt."""
 
         def join() -> Features:
-            each = [self._learnt(fold).features for fold in self.kept_folds(refits=False)]
+            each = [self.fold_features(fold) for fold in self.kept_folds(refits=False)]
             words = [features.words for features in each if features.words is not None]
             return replace(
                 self.features,

@@ -1,6 +1,8 @@
 """The main job: the best model for a table, and how good it really is."""
 
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sapwood._auto.clock import Clock
@@ -82,7 +84,7 @@ def compare(
     Returns
     -------
     Comparison
-        With `estimate`, `leaderboard`, `findings`, `model` and `models`.
+        With `estimate`, `leaderboard`, `findings`, `model`, `models` and `save_report`.
 
     Raises
     ------
@@ -111,6 +113,8 @@ def compare(
         n_jobs,
         random_state,
         Options(encoding, separator, sheet, header_row, types),
+        _path(table),
+        None if test is None else _path(test),
     )
     clock = Clock(time_limit)
     problem = pose(table, request, clock)
@@ -124,3 +128,10 @@ def compare(
 
 def _names(given: str | Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))
+
+
+def _path(source: Any) -> str:
+    """A report is sent on, and need not show its author's folders."""
+    if not isinstance(source, str | os.PathLike):
+        return ""
+    return path.name if (path := Path(source)).is_absolute() else str(path)

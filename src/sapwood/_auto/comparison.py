@@ -1,8 +1,9 @@
 """From a posed problem to the result: the contest, the blend, and what is said of them."""
 
+import os
 import time
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,28 +16,33 @@ from sapwood._auto.contest import Contest
 from sapwood._auto.entries import Entry
 from sapwood._auto.estimate import WIDENING, Estimate, Exam
 from sapwood._auto.holdout import Holdout
+from sapwood._auto.influence import influence_seconds, measure_influence
 from sapwood._auto.metrics import Answers
 from sapwood._auto.model import Member, TableModel
 from sapwood._auto.outcome import settle
 from sapwood._auto.portfolio import BASELINE, narrow, plan
 from sapwood._auto.problem import Problem
 from sapwood._auto.splits import Split, make_split
+from sapwood._auto.summary.whole import summarise
 from sapwood._auto.suspicions import Detective
 from sapwood._core.arrays import Floats
 from sapwood._core.threads import count_threads, one_blas_thread, with_threads
+from sapwood._report.pages import render
+from sapwood._storage.atomic import replacing
 from sapwood._table.findings import Finding, figure, listing
 from sapwood._table.output import answer_columns
 from sapwood._table.sheet import Form
 
 BLEND = "blend"
 _TIMED_ROWS = 200
+_LEAST_TO_STAND_IN = 0.15
 # What judging takes, besides each entry's own part: at the least, and for each held-out answer.
-_JUDGING_SECONDS, _JUDGING_A_CELL = 0.25, 4e-7
+_JUDGING_SECONDS, _JUDGING_A_CELL = 0.35, 4e-7
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """What `sapwood.compare` found.
+    """What `sapwood.compare` found. A notebook shows it as the report.
 
     Attributes
     ----------
@@ -64,6 +70,11 @@ class Comparison:
         Every model of the leaderboard by name.
     form : Form
         The table's `format`, and its `encoding`, `separator` or `sheet`.
+    importances : polars.DataFrame
+        For up to 40 columns, the greatest first: the `column`; its `importance`, which is the rise
+        in the held-out RMSE, MAE or log loss when it is shuffled; and the `standard_error` of that.
+    summary : dict
+        All that the report shows, as plain data. Its layout may change between releases.
     """
 
     task: str
@@ -77,6 +88,20 @@ class Comparison:
     model: TableModel
     models: dict[str, TableModel]
     form: Form
+    importances: pl.DataFrame
+    summary: dict[str, Any] = field(repr=False)
+
+    def report(self) -> str:
+        """The report, as a web page in one piece."""
+        return render("report.html", self.summary)
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the report. It needs no network, and quotes cells of the ten worst rows."""
+        with replacing(path) as file:
+            file.write(self.report().encode())
+
+    def _repr_html_(self) -> str:
+        return render("sections.html", self.summary)
 
 
 class _Finalist(NamedTuple):
@@ -101,14 +126,11 @@ def run_comparison(problem: Problem, holdout: Holdout | None, clock: Clock) -> C
         bench = Bench(problem.columns, problem.rows, split, problem.metric, target.n_classes)
         candidates = plan(bench) if request.models is None else narrow(plan(bench), request.models)
         clock.reserve = _JUDGING_SECONDS + _JUDGING_A_CELL * len(split.rows) * bench.n_outputs
-        if (
-            holdout is not None
-        ):  # predicting a row takes about a tenth of the time of learning from one
-            clock.reserve += (
-                clock.left() * min(0.1 * len(holdout.exam.truth) / len(split.rows), 0.5)
-                if request.time_limit
-                else 0
-            )
+        clock.reserve += influence_seconds(clock.limit, threads)
+        if holdout is not None and request.time_limit:
+            # Predicting a row takes about a tenth of the time of learning from one.
+            share = min(0.1 * len(holdout.exam.truth) / len(split.rows), 0.5)
+            clock.reserve += clock.left() * share
         contest = Contest(bench, clock, threads)
         contest.run(candidates, Detective(problem, clock, threads))
         while True:
@@ -149,7 +171,15 @@ def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Co
         )
         findings.append(Finding("threshold", model.target, message))
     by_name = {each.model.name: each.model for each in finalists}
-    return Comparison(
+    models = {name: by_name[name] for name in leaderboard["model"]}
+    model = models[model.name] = _with_stand_in(model, models)
+    influence = measure_influence(model, entries, bench, contest.clock.limit)
+    importances = {
+        "column": [model.columns[at].name for at in influence.columns],
+        "importance": influence.rises,
+        "standard_error": influence.doubts,
+    }
+    result = Comparison(
         problem.target.task,
         len(problem.target.rows),
         _describe_folds(problem, len(split.folds)),
@@ -159,9 +189,28 @@ def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Co
         _out_of_fold(problem, bench, chosen.answers),
         findings,
         model,
-        {name: by_name[name] for name in leaderboard["model"]},
+        models,
         problem.form,
+        pl.DataFrame(importances),
+        {},
     )
+    return replace(result, summary=summarise(result, problem, bench, chosen.answers, influence))
+
+
+def _with_stand_in(chosen: TableModel, ranked: dict[str, TableModel]) -> TableModel:
+    """A network gives no reasons, so the best other model does: for a small file, a member."""
+    others = [
+        model
+        for name, model in ranked.items()
+        if model.explained_by is not None and name != BASELINE.name
+    ]
+    if chosen.explained_by is not None or not others:
+        return chosen
+    places = {member.name: at for at, member in enumerate(chosen.members)}
+    weighty = {member.name for member in chosen.members if member.weight >= _LEAST_TO_STAND_IN}
+    best = next((model for model in others if model.name in weighty), others[0])
+    features = best.features if best.members[0].bag.needs_statistics else chosen.features
+    return replace(chosen, stand_in=places.get(best.name, best.members[0]), features=features)
 
 
 def _stranded_classes(problem: Problem, split: Split) -> list[Finding]:

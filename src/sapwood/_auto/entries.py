@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood._auto.bags import Bag
 from sapwood._auto.bench import Bench
 from sapwood._auto.calibration import calibrate
 from sapwood._auto.clock import Clock
@@ -24,6 +25,8 @@ class Entry(NamedTuple):
     seconds: float
     n_stages: int
     is_complete: bool
+    fold_bags: dict[int, Bag]
+    """Where the member has seen every row: the witnesses' models, each for its own matrix."""
 
 
 def enter(
@@ -59,7 +62,8 @@ def enter(
         calibration, held_out = calibrate(split, held_out, bench.prior)
     release_memory()
     member = Member(candidate.name, 1.0, bench.average(race.bags, kept), calibration)
-    return Entry(member, held_out, clock.now() - start, race.n_stages, race.is_over)
+    fold_bags = {fold: race.bags[fold]() for fold in split.witnesses if fold not in kept}
+    return Entry(member, held_out, clock.now() - start, race.n_stages, race.is_over, fold_bags)
 
 
 def _fold_loss(bench: Bench) -> Callable[[int, Floats], float]:

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._data.calendar import PARTS, date_parts
@@ -18,6 +19,7 @@ from sapwood._table.columns import TableColumn
 from sapwood._table.new_rows import Rows
 
 _MOST_PAIRED_DATES = 6
+_PART_NAMES = [f"{part} (Monday is 0)" if part == "weekday" else part for part in PARTS]
 
 
 class Inputs(NamedTuple):
@@ -65,3 +67,31 @@ class Features:
         if self.words is not None:
             learnt.append(self.words.apply(tokens).reshape(len(X), self.words.table.shape[1]))
         return Inputs(np.hstack([X, *learnt]) if learnt else X, tokens)
+
+    def owners(self, n_columns: int) -> sparse.csr_array:
+        """(features, columns): each column's share in each feature. Text scores have none."""
+        singles = np.concat([np.arange(n_columns), self.dates[self.parts // len(PARTS)]])
+        halves = np.concat([np.column_stack([singles, singles]), self.gaps])
+        quarters = [halves.repeat(2, axis=1)]
+        if self.statistics is not None:
+            keys = self.statistics.keys.repeat(self.statistics.effects.shape[1], axis=0)
+            quarters.append(halves[keys].reshape(-1, 4))
+        columns = np.concat(quarters).ravel()
+        height = len(columns) // 4 + (0 if self.words is None else self.words.table.shape[1])
+        places = np.arange(len(columns)) // 4, columns
+        return sparse.csr_array((np.full(len(columns), 0.25), places), (height, n_columns))
+
+    def described(self, columns: tuple[TableColumn, ...]) -> list[TableColumn]:
+        """A name and a kind for each of the features that all folds share."""
+        names = [column.name for column in columns]
+        own = [
+            TableColumn(f"length of {each.name}", "number") if each.kind == "text" else each
+            for each in columns
+        ]
+        dates, parts = np.divmod(self.parts, len(PARTS))
+        derived = [
+            f"{_PART_NAMES[part]} of {names[at]}"
+            for at, part in zip(self.dates[dates], parts, strict=True)
+        ]
+        derived += [f"seconds from {names[start]} to {names[end]}" for start, end in self.gaps]
+        return own + [TableColumn(name, "number") for name in derived]

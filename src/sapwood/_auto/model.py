@@ -1,27 +1,32 @@
 """The model that `compare` hands back: from a table's raw rows to predictions."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
-from numbers import Real
-from typing import Any
+from functools import cached_property, partial
+from numbers import Integral, Real
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from sapwood._auto.bags import Bag
 from sapwood._auto.calibration import Calibration
 from sapwood._auto.decisions import Decision
+from sapwood._auto.explanation import reason_columns, take_apart
 from sapwood._auto.features import Features, Inputs
 from sapwood._auto.intervals import Residuals
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.threads import blocks
 from sapwood._table.columns import TableColumn
 from sapwood._table.files import open_sheet
+from sapwood._table.findings import Finding
 from sapwood._table.new_rows import Habits, NewRows, Rows
 from sapwood._table.one_row import OneRow
-from sapwood._table.sheet import Options
+from sapwood._table.sheet import Batch, Options
+
+Result = TypeVar("Result")
 
 _ROWS_AT_ONCE = 2**14
 
@@ -79,6 +84,8 @@ class TableModel:
     calibration: Calibration | None = None
     decision: Decision | None = None
     residuals: Residuals | None = None
+    stand_in: Member | int | None = None
+    """What explains a model that holds a network: another entry, or a place in `members`."""
 
     def __repr__(self) -> str:
         return f"<TableModel: {self.name}, predicting {self.target!r}>"
@@ -128,7 +135,67 @@ class TableModel:
         assert self.residuals is not None
         return self.residuals.interval(self._answer_all(table, options), level)
 
-    def check_request(self, threshold: float | None = None, level: float | None = None) -> None:
+    @property
+    def explained_by(self) -> str | None:
+        """The model that reasons come from: this one, unless it holds a network."""
+        return None if self._explainer is None else self._explainer.name
+
+    def predict_contributions(self, table: Any, **options: Any) -> Floats:
+        """How much each column moves each row's answer from the usual one. See `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns + 1) or (n_rows, n_classes, n_columns + 1)
+            In the order of `columns`, and last the usual answer. They sum to the `predict` or
+            `predict_proba` of the model that `explained_by` names.
+        """
+        self.check_request(n_reasons=1)
+        parts, findings = self._for_batches(lambda rows, *_: self.take_apart(rows), table, options)
+        _warn(findings)
+        return np.concat(parts)[:, 0] if self.classes_ is None else np.concat(parts)
+
+    def explain(self, table: Any, n_reasons: int = 3, **options: Any) -> pl.DataFrame:
+        """Each row's main reasons, from `predict_contributions`. See `predict`.
+
+        Returns
+        -------
+        polars.DataFrame
+            For each reason, the column (`reason_1`), its cell (`value_1`) and its `effect_1` on
+            the number, on the probability of the positive class, or on that of the predicted one.
+            Last is `explained_by`.
+        """
+        self.check_request(n_reasons=n_reasons)
+        work = partial(self.reasons, count=n_reasons)
+        batches, findings = self._for_batches(work, table, options)
+        _warn(findings)
+        return pl.concat(map(pl.DataFrame, batches))
+
+    def take_apart(self, rows: Rows) -> Floats:
+        assert self._explainer is not None
+        return take_apart(self._explainer, rows)
+
+    def reasons(self, rows: Rows, cells: Batch, new: NewRows, count: int) -> dict[str, pl.Series]:
+        outputs = np.full(len(rows.values), self.decision.positive if self.decision else 0)
+        if self.decision is not None and self.threshold is None:
+            outputs = self.decision.choose(self.answer(rows))
+        assert self._explainer is not None
+        return reason_columns(
+            self._explainer, rows, outputs, [cells[n] for n in new.columns], count
+        )
+
+    def check_request(
+        self,
+        threshold: float | None = None,
+        level: float | None = None,
+        n_reasons: int | None = None,
+    ) -> None:
+        if n_reasons is not None and not (isinstance(n_reasons, Integral) and n_reasons > 0):
+            raise ValueError(f"The number of reasons must be 1 or more. Got {n_reasons!r}.")
+        if n_reasons is not None and self._explainer is None:
+            raise ValueError(
+                f"{self.name!r} cannot be taken apart into reasons, as a network cannot. Use a "
+                "model from a run that has trees or a linear model."
+            )
         if threshold is not None and self.threshold is None:
             raise ValueError(f"A threshold needs two classes, and {self.target!r} is not such.")
         if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
@@ -170,6 +237,8 @@ class TableModel:
             raise ValueError("a model's parts do not fit together")
         if self.residuals is not None:
             self.residuals.interval(answers, 0.5)
+        if self.stand_in is not None and self._explainer not in (None, self):
+            self._explainer.check()
 
     @cached_property
     def _labels(self) -> frozenset[str]:
@@ -179,13 +248,35 @@ class TableModel:
     def _one_row(self) -> OneRow:
         return OneRow(self.columns)
 
+    @cached_property
+    def _explainer(self) -> "TableModel | None":
+        if all(member.bag.can_be_taken_apart for member in self.members):
+            return self
+        member = self.members[self.stand_in] if isinstance(self.stand_in, int) else self.stand_in
+        if member is None or not member.bag.can_be_taken_apart:
+            return None
+        alone = (replace(member, weight=1.0),)
+        return replace(self, name=member.name, members=alone, calibration=None, stand_in=None)
+
+    def _for_batches(
+        self,
+        work: Callable[[Rows, Batch, NewRows], Result],
+        source: Any,
+        options: dict[str, Any],
+    ) -> tuple[list[Result], list[Finding]]:
+        with self.reading(source, Options(**options)) as new:
+            return [work(rows, cells, new) for rows, cells in new], new.findings()
+
     def _answer_all(self, source: Any, options: dict[str, Any]) -> Floats:
         if not options and (read := self._one_row.read(source)) is not None:
             answers, findings = self.answer(read[0]), read[1]
         else:
-            with self.reading(source, Options(**options)) as new:
-                answers = np.concat([self.answer(rows) for rows, _ in new])
-            findings = new.findings()
-        for finding in findings:
-            warnings.warn(finding.message, stacklevel=3)
+            parts, findings = self._for_batches(lambda rows, *_: self.answer(rows), source, options)
+            answers = np.concat(parts)
+        _warn(findings, stacklevel=4)
         return answers
+
+
+def _warn(findings: list[Finding], stacklevel: int = 3) -> None:
+    for finding in findings:
+        warnings.warn(finding.message, stacklevel=stacklevel)

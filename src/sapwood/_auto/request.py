@@ -29,6 +29,9 @@ class Request:
     n_jobs: int | None = None
     random_state: int = 0
     options: Options = Options()  # noqa: RUF009 - it is frozen
+    table: str | None = None
+    test: str | None = None
+    """Both as the user named them, for the report. Empty for a frame."""
 
     def __post_init__(self) -> None:
         cv, n_jobs, seed, limit = self.cv, self.n_jobs, self.random_state, self.time_limit

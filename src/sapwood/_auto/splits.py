@@ -52,6 +52,11 @@ class Split:
         return slice(0 if self.times is None else len(self.folds[0].test), None)
 
     @cached_property
+    def witnesses(self) -> range:
+        """The folds whose models stand for the one that is kept. In time, that is the latest."""
+        return range(0 if self.times is None else len(self.folds) - 1, len(self.folds))
+
+    @cached_property
     def juries(self) -> Floats:
         """(folds + 1, folds): 1 where a fold serves on a jury."""
         size = len(self.folds)

@@ -23,6 +23,7 @@ from sapwood._data.classes import encode_classes, find_classes, weigh_classes
 from sapwood._data.folds import hold_out
 from sapwood._data.schema import read_features
 from sapwood._data.sharing import Answer, Variant
+from sapwood._trees.contributions import contributions
 from sapwood._trees.joining import Joiner
 from sapwood._trees.prediction import add_values, find_leaves
 from sapwood._trees.sources import FoldSource, Source
@@ -145,6 +146,23 @@ class Booster(TreeHolder):
         for first in range(0, len(trees), width):
             add_values(trees.part(first, first + width), features, raw, self.n_jobs)
             yield raw.copy()
+
+    def predict_contributions(self, X: Any, *, offset: Any = None) -> Floats:
+        """Exact SHAP values: how much each column moves each row's raw prediction from the mean.
+
+        An unknown column follows both sides of its splits, in the shares of the training weight.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features + 1) or (n_samples, n_outputs, n_features + 1)
+            The last entry is that mean, with any `offset` or `init`. They sum to
+            `decision_function` or to `predict`, or to its logarithm if the loss has a log link.
+        """
+        trees, features = self._fitted_trees(), read_features(self, X)
+        start = self._start(X, features.shape[0], offset)
+        parts = contributions(trees, features, start.shape[1], self.n_jobs)
+        parts[:, :, -1] += start
+        return parts if parts.shape[1] > 1 else parts[:, 0]
 
     def apply(self, X: Any) -> Integers:
         """Each row's leaf in each tree: (n_samples, rounds), and for classifiers a third axis."""

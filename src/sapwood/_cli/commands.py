@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 def compare(table: str, out: Path, as_json: bool, save: list[str], **options: Any) -> bool:
     """Returns whether Ctrl-C ended the run early."""
-    outputs = [out / name for name in ("leaderboard.csv", "out_of_fold.csv", "model.sapwood")]
+    names = "report.html", "leaderboard.csv", "out_of_fold.csv", "model.sapwood"
+    outputs = [out / name for name in names]
     extras = {
         name: out / f"{'-'.join(re.findall(r'[a-z]+', name.lower()))}.sapwood" for name in save
     }
@@ -41,7 +42,7 @@ def compare(table: str, out: Path, as_json: bool, save: list[str], **options: An
 
     from sapwood._storage.archive import write_model  # slow to import
 
-    models = {outputs[2]: result.model}
+    models = {outputs[-1]: result.model}
     by_key = {model_key(name): model for name, model in result.models.items()}
     for name, path in extras.items():
         if model_key(name) in by_key:
@@ -51,8 +52,9 @@ def compare(table: str, out: Path, as_json: bool, save: list[str], **options: An
     out.mkdir(parents=True, exist_ok=True)
     # No file takes its place until all are written, so old results are never mixed with new.
     with ExitStack() as drafts:
-        for path, frame in zip(outputs, (result.leaderboard, result.out_of_fold), strict=False):
-            (file := drafts.enter_context(replacing(path))).write(csv_file(frame))
+        tables = map(csv_file, (result.leaderboard, result.out_of_fold))
+        for path, data in zip(outputs, [result.report().encode(), *tables], strict=False):
+            (file := drafts.enter_context(replacing(path))).write(data)
             file.flush()
         for path, model in models.items():
             write_model(model, file := drafts.enter_context(replacing(path)))
@@ -60,7 +62,7 @@ def compare(table: str, out: Path, as_json: bool, save: list[str], **options: An
     if as_json:
         print_json(result)
     else:
-        print_result(result, [*outputs[:2], *models])
+        print_result(result, [*outputs[:-1], *models])
     return any(finding.kind == "interrupted" for finding in result.findings)
 
 
@@ -71,6 +73,7 @@ def predict(
     identifier: str | None,
     threshold: float | None,
     interval: float | None,
+    explain: int | None,
     **options: Any,
 ) -> None:
     _check_outputs([out] if out else [], inputs=[str(model_file), table])
@@ -82,8 +85,13 @@ def predict(
             f"{model_file} holds a {type(model).__name__}, not a model from 'sapwood compare'. "
             "Use it from Python, with sapwood.load."
         )
-    model.check_request(threshold, interval)
-    write = partial(_write_predictions, model, threshold, interval)
+    model.check_request(threshold, interval, explain)
+    if explain and model.explained_by != model.name:
+        message = (
+            f"The reasons come from {model.explained_by!r}, as a network cannot be taken apart."
+        )
+        print("sapwood:", message, file=sys.stderr)
+    write = partial(_write_predictions, model, threshold, interval, explain)
     with model.reading(table, Options(**options), *filter(None, [identifier])) as new:
         if out is None:
             # A program at the end of a pipe has no use for the mark that Excel needs.
@@ -102,21 +110,26 @@ def _write_predictions(
     model: "TableModel",
     threshold: float | None,
     level: float | None,
+    n_reasons: int | None,
     new: NewRows,
     file: BinaryIO,
     *,
     for_excel: bool,
 ) -> None:
     labels = [] if model.classes_ is None else model.classes_.tolist()
-    if for_excel and not (f"{labels}{new.carried}".isascii() and new.carries_only_ascii()):
+    quoted = list(dict.fromkeys([*new.carried, *(new.columns if n_reasons else ())]))
+    if for_excel and not (f"{labels}{quoted}".isascii() and new.has_only_ascii(quoted)):
         file.write(MARK)
-    for number, (rows, carried) in enumerate(new):
+    for number, (rows, cells) in enumerate(new):
+        carried = {name: cells[name] for name in new.carried}
         values = model.answer(rows)
         codes = None if model.decision is None else model.decision.choose(values, threshold)
         answers = answer_columns(values, codes, model.classes_)
         if level is not None and model.residuals is not None:
             lower, upper = model.residuals.interval(values, level).T
             answers |= {"lower": pl.Series(lower), "upper": pl.Series(upper)}
+        if n_reasons:
+            answers |= model.reasons(rows, cells, new, n_reasons)
         if clash := set(carried).intersection(answers):
             raise ValueError(f"The output has a column {clash.pop()!r} of its own. Rename yours.")
         file.write(csv_rows(carried | answers, header=number == 0))

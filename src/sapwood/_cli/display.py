@@ -11,15 +11,12 @@ from rich.table import Table
 from rich.text import Text
 
 from sapwood._auto.metrics import METRICS
-from sapwood._table.findings import counted, figure
+from sapwood._table.findings import GRAVE, counted, figure, notes
 from sapwood._table.reading import describe_kinds
 
 if TYPE_CHECKING:
     from sapwood._auto.comparison import Comparison
     from sapwood._auto.estimate import Estimate
-
-_GRAVE = ("no_signal", "leak", "group", "time")
-_FINDINGS_OF_A_KIND = 12
 
 
 def print_json(result: "Comparison") -> None:
@@ -33,6 +30,7 @@ def print_json(result: "Comparison") -> None:
         "positive": result.model.positive,
         "threshold": result.model.threshold,
         "leaderboard": result.leaderboard.to_dicts(),
+        "importances": result.importances.to_dicts(),
         "findings": [asdict(finding) for finding in result.findings],
         "columns": [{"name": column.name, "kind": column.kind} for column in result.model.columns],
     }
@@ -58,7 +56,7 @@ def print_result(result: "Comparison", outputs: list[Path]) -> None:
     say(_leaderboard(result))
     say()
     for finding in result.findings:
-        if finding.kind in _GRAVE:
+        if finding.kind in GRAVE:
             say(Text(finding.message, "bold yellow"))
     say(
         Text(f"Expect {estimate.metric} {figure(estimate.value)} on new rows", "bold"),
@@ -67,7 +65,7 @@ def print_result(result: "Comparison", outputs: list[Path]) -> None:
     if result.test is not None:
         say(f"On the test table it is {figure(result.test.value)}", _doubt(result.test))
     say()
-    for note in _notes(result):
+    for note in notes(result.findings):
         say(Text("*", "yellow"), note)
     say(f"Wrote {', '.join(path.name for path in outputs)} in {outputs[0].parent}")
 
@@ -96,17 +94,3 @@ def _leaderboard(result: "Comparison") -> Table:
             style="bold green" if is_chosen else None,
         )
     return table
-
-
-def _notes(result: "Comparison") -> list[str]:
-    """The findings, but not hundreds of one kind."""
-    by_kind: dict[str, list[str]] = {}
-    for finding in result.findings:
-        if finding.kind not in _GRAVE:
-            by_kind.setdefault(finding.kind, []).append(finding.message)
-    notes = []
-    for messages in by_kind.values():
-        notes += messages[:_FINDINGS_OF_A_KIND]
-        if rest := messages[_FINDINGS_OF_A_KIND:]:
-            notes.append(f"And {len(rest):,} more like that, which --json lists.")
-    return notes

@@ -115,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         default=Path("sapwood-out"),
         metavar="DIR",
-        help="where to write the model and its scores (default: sapwood-out)",
+        help="where to write the report and the model (default: sapwood-out)",
     )
     flag("--json", action="store_true", dest="as_json", help="print the result as one JSON object")
 
@@ -129,6 +129,7 @@ def _parser() -> argparse.ArgumentParser:
     flag(
         "--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9, say"
     )
+    flag("--explain", type=int, metavar="N", help="add each row's N main reasons: 3, say")
     return parser
 
 

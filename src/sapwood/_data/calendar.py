@@ -24,3 +24,10 @@ def date_parts(seconds: Floats) -> Floats:
     parts[..., 5] = within // _HOUR
     parts[~is_known] = np.nan
     return parts
+
+
+def write_date(seconds: float) -> str:
+    """With the time of day, unless it is midnight."""
+    if not abs(seconds) < _FARTHEST:
+        return f"{seconds:g}"
+    return str(np.datetime64(int(seconds // 1), "s")).replace("T", " ").removesuffix(" 00:00:00")

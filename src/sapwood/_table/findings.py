@@ -7,6 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+GRAVE = ("no_signal", "leak", "group", "time")
+"""The kinds that put the score itself in doubt."""
+_NOTES_OF_A_KIND = 12
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -25,6 +29,20 @@ class Finding:
     kind: str
     column: str | None
     message: str
+
+
+def notes(findings: Sequence[Finding]) -> list[str]:
+    """The messages of the other kinds, but not hundreds of one."""
+    by_kind: dict[str, list[str]] = {}
+    for finding in findings:
+        if finding.kind not in GRAVE:
+            by_kind.setdefault(finding.kind, []).append(finding.message)
+    shown = []
+    for messages in by_kind.values():
+        shown += messages[:_NOTES_OF_A_KIND]
+        if rest := messages[_NOTES_OF_A_KIND:]:
+            shown.append(f"And {len(rest):,} more like that, which --json lists.")
+    return shown
 
 
 def counted(count: int, noun: str) -> str:

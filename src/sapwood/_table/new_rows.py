@@ -55,7 +55,7 @@ class Rows(NamedTuple):
 
 
 class NewRows:
-    """Iterates over each batch's `Rows` and its `carried` columns, as they were written."""
+    """Iterates over each batch's `Rows` and its cells as written, with the `carried` ones."""
 
     def __init__(
         self,
@@ -94,10 +94,10 @@ class NewRows:
                     texts[at] = as_text(batch[name]).to_list()
                 else:
                     values[:, at] = self._encode(name, batch[name])
-            yield Rows(values, texts), {name: batch[name] for name in self.carried}
+            yield Rows(values, texts), batch
 
-    def carries_only_ascii(self) -> bool:
-        batches = self.sheet.batches(self.carried) if self.carried else ()
+    def has_only_ascii(self, names: Sequence[str]) -> bool:
+        batches = self.sheet.batches(names) if names else ()
         columns = (cells.cast(pl.String) for batch in batches for cells in batch.values())
         return not any(cells.str.contains("[^[:ascii:]]").any() for cells in columns)
 

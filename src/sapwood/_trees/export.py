@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
+from sapwood._trees.conditions import conditions
 from sapwood._trees.estimators import Tree
 from sapwood._trees.view import LEAF, TreeView
-
-_MOST_LEVELS_SHOWN = 12
 
 
 def export_text(
@@ -44,9 +43,9 @@ def export_text(
     show_weights : bool, default=False
         For a classifier, whether to show the weight of each class in a leaf.
     """
-    tree = _view(decision_tree)
-    names = _column_names(decision_tree, feature_names, "feature_{}")
-    labels = _class_names(decision_tree, class_names)
+    tree = view_of(decision_tree)
+    names = column_names(decision_tree, feature_names, "feature_{}")
+    labels = class_labels(decision_tree, class_names)
     if spacing < 1 or decimals < 0 or (max_depth or 0) < 0:
         raise ValueError("spacing must be at least 1, and decimals and max_depth at least 0.")
 
@@ -99,9 +98,9 @@ def export_graphviz(
         # scikit-learn escapes the quotes of a plain label, and nothing else.
         return (html.escape(text) if special_characters else text).replace("\\", "\\\\")
 
-    tree = _view(decision_tree)
+    tree = view_of(decision_tree)
     plain_name = "x<SUB>{}</SUB>" if special_characters else "x[{}]"
-    names = _column_names(decision_tree, feature_names, plain_name)
+    names = column_names(decision_tree, feature_names, plain_name)
     if feature_names is not None or hasattr(decision_tree, "feature_names_in_"):
         names = list(map(escape, names))
     if class_names is not None and not isinstance(class_names, bool):
@@ -139,7 +138,7 @@ class _StandIn(BaseEstimator):
         self.tree_, self.criterion, self.n_features_in_ = nodes, criterion, n_names
 
 
-def _view(model: Any) -> TreeView:
+def view_of(model: Any) -> TreeView:
     if not isinstance(model, Tree):
         raise TypeError(
             f"Expected one of sapwood's trees, and got {type(model).__name__}. For a tree of a "
@@ -148,7 +147,7 @@ def _view(model: Any) -> TreeView:
     return model.tree_
 
 
-def _column_names(model: Tree, given: Sequence[str] | None, pattern: str) -> list[str]:
+def column_names(model: Tree, given: Sequence[str] | None, pattern: str) -> list[str]:
     names = getattr(model, "feature_names_in_", None) if given is None else given
     if names is None:
         return [pattern.format(index) for index in range(model.n_features_in_)]
@@ -159,7 +158,7 @@ def _column_names(model: Tree, given: Sequence[str] | None, pattern: str) -> lis
     return list(map(str, names))
 
 
-def _class_names(model: Tree, given: Sequence[str] | None) -> list[Any] | None:
+def class_labels(model: Tree, given: Sequence[str] | None) -> list[Any] | None:
     """For each output of a classifier, what to call its classes."""
     if not is_classifier(model):
         return None
@@ -174,20 +173,9 @@ def _conditions(
     model: Tree, tree: TreeView, node: int, names: list[str], decimals: int
 ) -> tuple[str, str]:
     """What sends a row left, and what right."""
-    column, threshold = model._schema[tree.feature[node]], tree.threshold[node]
-    name = names[tree.feature[node]]
-    if np.isnan(threshold):
-        levels = [str(column.levels[code]) for code in tree.subset(node)]
-        if len(levels) > _MOST_LEVELS_SHOWN:
-            levels[_MOST_LEVELS_SHOWN:] = [f"and {len(levels) - _MOST_LEVELS_SHOWN} more"]
-        listed, others = (f"{name} {word} {{{', '.join(levels)}}}" for word in ("in", "not in"))
-        return (others, listed) if tree.missing_go_to_left[node] else (listed, others)
-    if threshold == np.inf:
-        return f"{name} is not missing", f"{name} is missing"
-    limit = f"{threshold:.{decimals}f}"
-    if column.kind == "date":
-        limit = str(np.datetime64(int(np.floor(threshold)), "s")).replace("T", " ")
-    return f"{name} <= {limit}", f"{name} >  {limit}"
+    at, split = tree.feature[node], tree.children_left[node] // 2
+    left, right = conditions(tree._tree, split, model._schema[at], f"{{:.{decimals}f}}".format)
+    return f"{names[at]} {left}", f"{names[at]} {right}"
 
 
 def _numbers(values: Any, decimals: int) -> str:

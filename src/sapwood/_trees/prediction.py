@@ -37,13 +37,13 @@ def add_values(
     if not len(left_out) and (sweep := find_sweep(trees, X.shape[0], sums.shape[1])):
         size = max(min(_SWEPT_ROWS, 8 * _MOST_CELLS // X.shape[1]), _LEAST_ROWS)
         cost = len(trees) // _SWEEPS_IN_A_WALK + 1
-        _for_blocks(trees, X, n_jobs, size, cost, lambda rows, block: sweep.add(block, sums[rows]))
+        for_blocks(trees, X, n_jobs, size, cost, lambda rows, block: sweep.add(block, sums[rows]))
         return
 
     def add(rows: slice, block: Floats) -> None:
         walk(trees, block, sums[rows], _NO_LEAVES, left_out[rows])
 
-    _for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), add)
+    for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), add)
 
 
 def find_leaves(trees: PackedTrees, X: Matrix, n_jobs: int | None) -> Integers:
@@ -53,7 +53,7 @@ def find_leaves(trees: PackedTrees, X: Matrix, n_jobs: int | None) -> Integers:
     def find(rows: slice, block: Floats) -> None:
         walk(trees, block, _NO_SUMS, leaves[rows], _NO_BITS)
 
-    _for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), find)
+    for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), find)
     return leaves
 
 
@@ -64,7 +64,7 @@ def _rows_to_walk(trees: PackedTrees) -> int:
     return min(max(cells // trees.n_columns, _LEAST_ROWS), _MOST_ROWS)
 
 
-def _for_blocks(
+def for_blocks(
     trees: PackedTrees,
     X: Matrix,
     n_jobs: int | None,

@@ -17,6 +17,7 @@ from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.folds import Fold
 from sapwood._data.schema import Schema, learn_features, read_features
 from sapwood._data.sharing import Shared, Sharing
+from sapwood._trees.contributions import contributions
 from sapwood._trees.grower import Plan
 from sapwood._trees.packed import PackedTrees
 from sapwood._trees.prediction import add_values
@@ -148,6 +149,22 @@ class TreeModel(MultiOutputMixin, TreeHolder):
         add_values(trees, features, sums, getattr(self, "n_jobs", 1))
         sums /= len(trees)
         return sums
+
+    def predict_contributions(self, X: Any) -> Floats:
+        """Exact SHAP values: how much each column moves each row's prediction from the mean.
+
+        An unknown column follows both sides of its splits, in the shares of the training weight.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features + 1) or (n_samples, n_outputs, n_features + 1)
+            The last entry is that mean, so that they sum to `predict`. A classifier has an output
+            for each class, and they sum to `predict_proba`.
+        """
+        trees, n_jobs = self._fitted_trees(), getattr(self, "n_jobs", None)
+        parts = contributions(trees, read_features(self, X), trees.values.shape[1], n_jobs)
+        parts /= len(trees)
+        return parts if parts.shape[1] > 1 or isinstance(self, ClassifierMixin) else parts[:, 0]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -54,7 +54,7 @@ class TreeView:
     def __init__(self, tree: PackedTrees, model: Any) -> None:
         self._model, n_classes = copy(model), model._class_counts()  # a copy outlasts a refit
         if tree not in _unpacked:
-            _unpacked[tree] = _Nodes(*map(read_only, _unpack(tree, n_classes)))
+            _unpacked[tree] = _Nodes(*map(read_only, unpack(tree, n_classes)))
         self._tree, nodes = tree, _unpacked[tree]
         self.children_left, self.children_right = nodes.children_left, nodes.children_right
         self.feature, self.threshold = nodes.feature, nodes.threshold
@@ -126,7 +126,7 @@ def importances(tree: PackedTrees, *, normalize: bool = True) -> Floats:
     return totals / ((totals.sum() or 1.0) if normalize else tree.weights[0])
 
 
-def _unpack(tree: PackedTrees, n_classes: Integers) -> _Nodes:
+def unpack(tree: PackedTrees, n_classes: Integers) -> _Nodes:
     links, weights = tree.links(), tree.weights.astype(np.float64)
     inner = links >= 0
     splits = tree.splits[links[inner]]

@@ -42,6 +42,7 @@ def linear(
     n_terms = len(encoded.encoder.terms)
     places = np.sort(encoded.shuffled[: _CELLS // min(n_terms, WIDTH)])
     X: Matrix = encoded.encoder.transform(encoded.matrix(places))
+    usual = encoded.weights[places] @ X / encoded.weights[places].sum()
     if words:
         counts = bench.shared.tokens[bench.folds[fold].train[places]]
         known = np.flatnonzero(idf := inverse_frequencies(counts))
@@ -50,7 +51,7 @@ def linear(
     rows = X, encoded.y[places], encoded.weights[places]
     path = _logistic(*rows, bench.n_classes) if bench.n_classes else _squares(*rows, lasso)
     for coef, intercept in path:
-        layer = Layers(encoded.encoder, [np.ascontiguousarray(coef[:n_terms])], [intercept])
+        layer = Layers(encoded.encoder, [np.ascontiguousarray(coef[:n_terms])], [intercept], usual)
         bag = replace(encoded.empty, layers=(layer,))
         if words:
             table = np.zeros((BUCKETS, coef.shape[1]))

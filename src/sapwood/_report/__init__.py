@@ -1,0 +1,1 @@
+"""Web pages made from plain data. Each is one file, and needs no network."""
