@@ -14,6 +14,7 @@ from sapwood import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sapwood.tree import split_curve
 
 
 @pytest.mark.parametrize(
