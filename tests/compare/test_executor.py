@@ -5,7 +5,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_info
 
-from sapwood._core.executor import Executor
+from sapwood._core.executor import ThreadExecutor
 from sapwood._core.threads import count_threads, raise_if_stopped
 
 
@@ -15,9 +15,9 @@ def test_results_keep_their_order_and_each_is_reported():
         return offset + unit
 
     heard = {}
-    assert Executor(3).map(work, 100, range(11), heard.__setitem__) == list(range(100, 111))
+    assert ThreadExecutor(3).map(work, 100, range(11), heard.__setitem__) == list(range(100, 111))
     assert heard == {unit: 100 + unit for unit in range(11)}
-    assert Executor(3).map(work, 100, []) == []
+    assert ThreadExecutor(3).map(work, 100, []) == []
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_results_keep_their_order_and_each_is_reported():
     [(1, [1, 1]), (2, [1, 1, 1, 1, 2]), (8, [2, 2, 2, 2, 8]), (16, [3] * 5), (4, [4])],
 )
 def test_each_unit_gets_its_share_of_the_threads(threads, shares):
-    assert Executor(threads).map(lambda *_: count_threads(None), None, shares) == shares
+    assert ThreadExecutor(threads).map(lambda *_: count_threads(None), None, shares) == shares
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 7])
@@ -39,11 +39,11 @@ def test_the_threads_in_use_never_exceed_those_asked_for(threads):
         del running[unit]
         return busy
 
-    assert max(Executor(threads).map(work, None, range(12))) <= threads
+    assert max(ThreadExecutor(threads).map(work, None, range(12))) <= threads
 
 
 def test_blas_adds_no_threads_of_its_own():
-    (pools,) = Executor(2).map(lambda *_: threadpool_info(), None, [0])
+    (pools,) = ThreadExecutor(2).map(lambda *_: threadpool_info(), None, [0])
     assert all(pool["num_threads"] == 1 for pool in pools if pool["user_api"] == "blas")
 
 
@@ -73,6 +73,6 @@ def test_a_failure_or_ctrl_c_stops_the_other_units(mishap, error):
             raise
 
     with pytest.raises(error):
-        Executor(2).map(work, None, range(10))
+        ThreadExecutor(2).map(work, None, range(10))
     assert stopped.wait(10)
     assert sorted(started) == [0, 1]

@@ -54,6 +54,10 @@ class Bench:
         self._keys = Keys(self.shared.X, self.level_counts)
         self._kept: dict[Hashable, Any] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine makes its own features, which are larger than the table."""
+        return Bench, (self.columns, self.rows, self.split, self.metric, self.n_classes)
+
     @property
     def n_outputs(self) -> int:
         return self.n_classes if self.n_classes > 2 else 1

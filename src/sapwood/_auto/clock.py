@@ -20,6 +20,11 @@ class Clock:
         with self._lock:
             return (self._stopped_at if self._n_compiling else time.monotonic()) - self._start
 
+    def spare(self, seconds: float) -> None:
+        """Count no time that was spent compiling on another machine."""
+        with self._lock:
+            self._start += seconds
+
     def left(self) -> float:
         return self.limit - self.reserve - self.now()
 

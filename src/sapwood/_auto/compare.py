@@ -9,6 +9,7 @@ from sapwood._auto.clock import Clock
 from sapwood._auto.metrics import Task
 from sapwood._auto.problem import pose
 from sapwood._auto.request import Request
+from sapwood._cluster.connection import connected
 from sapwood._table.sheet import Options
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def compare(
     time_limit: float | None = 60,
     n_jobs: int | None = None,
     random_state: int = 0,
+    client: Any = None,
     types: Mapping[str, str] | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -78,6 +80,8 @@ def compare(
         The number of threads. None and -1 mean every usable core.
     random_state : int, default=0
         The seed of the folds and of the models.
+    client : distributed.Client or str, optional
+        A Dask cluster on which to fit the models, or its scheduler's address.
     types, encoding, separator, sheet, header_row : optional
         As for `read_table`.
 
@@ -117,13 +121,17 @@ def compare(
         None if test is None else _path(test),
     )
     clock = Clock(time_limit)
-    problem = pose(table, request, clock)
+    with connected(client) as cluster:
+        # Each model is fitted on one machine, whose threads decide how many rows it can take.
+        threads = None if cluster is None else cluster.threads // cluster.n_machines
+        problem = pose(table, request, clock, threads)
 
-    # The learners take over a second to import.
-    from sapwood._auto.comparison import run_comparison
-    from sapwood._auto.holdout import Holdout
+        # The learners take over a second to import.
+        from sapwood._auto.comparison import run_comparison
+        from sapwood._auto.holdout import Holdout
 
-    return run_comparison(problem, None if test is None else Holdout.read(test, problem), clock)
+        holdout = None if test is None else Holdout.read(test, problem)
+        return run_comparison(problem, holdout, clock, cluster)
 
 
 def _names(given: str | Iterable[str]) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ from sapwood._auto.splits import Split, make_split
 from sapwood._auto.summary.whole import summarise
 from sapwood._auto.suspicions import Detective
 from sapwood._core.arrays import Floats
+from sapwood._core.executor import Executor, ThreadExecutor
 from sapwood._core.threads import count_threads, one_blas_thread, with_threads
 from sapwood._report.pages import render
 from sapwood._storage.atomic import replacing
@@ -111,7 +112,9 @@ class _Finalist(NamedTuple):
     fit_seconds: float
 
 
-def run_comparison(problem: Problem, holdout: Holdout | None, clock: Clock) -> Comparison:
+def run_comparison(
+    problem: Problem, holdout: Holdout | None, clock: Clock, cluster: Executor | None
+) -> Comparison:
     request, target = problem.request, problem.target
     seed, threads = int(request.random_state), count_threads(request.n_jobs)
     split = make_split(
@@ -131,7 +134,7 @@ def run_comparison(problem: Problem, holdout: Holdout | None, clock: Clock) -> C
             # Predicting a row takes about a tenth of the time of learning from one.
             share = min(0.1 * len(holdout.exam.truth) / len(split.rows), 0.5)
             clock.reserve += clock.left() * share
-        contest = Contest(bench, clock, threads)
+        contest = Contest(bench, clock, cluster or ThreadExecutor(threads))
         contest.run(candidates, Detective(problem, clock, threads))
         while True:
             try:

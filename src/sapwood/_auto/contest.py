@@ -1,7 +1,10 @@
 """As much of the plan as the time allows."""
 
 import logging
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sapwood._auto.bench import Bench
 from sapwood._auto.clock import Clock
@@ -10,7 +13,9 @@ from sapwood._auto.learners.trees import rounds_in_a_stage
 from sapwood._auto.portfolio import BASELINE, FASTEST_RATE, QUICK, Candidate
 from sapwood._auto.progress import progress_bar
 from sapwood._auto.suspicions import Detective
+from sapwood._core.executor import Executor, ThreadExecutor, delay
 from sapwood._core.memory import release_memory
+from sapwood._core.threads import count_threads
 from sapwood._table.findings import Finding, listing
 
 _log = logging.getLogger("sapwood")
@@ -24,17 +29,41 @@ _RANDOM_CUTS = 2.5
 _JUDGING_AN_ENTRY, _JUDGING_AN_ANSWER = 0.04, 1e-7
 
 
+class _Heat(NamedTuple):
+    """A unit of work: one candidate on all folds. Times are in seconds from when it is sent."""
+
+    candidate: Candidate
+    allowance: float
+    left: float
+    is_needed: bool
+
+
+class _Finish(NamedTuple):
+    entry: Entry | None
+    compiling: float
+
+
+def _run_heat(bench: Bench, heat: _Heat) -> _Finish:
+    clock, start = Clock(heat.left - delay.seconds), time.monotonic()
+    with clock.sparing_compiles():
+        threads = count_threads(None)
+        entry = enter(heat.candidate, bench, clock, heat.allowance, threads, needed=heat.is_needed)
+    release_memory()
+    return _Finish(entry, time.monotonic() - start - clock.now())
+
+
 @dataclass
 class Contest:
     bench: Bench
     clock: Clock
-    threads: int
+    executor: Executor
     entries: list[Entry] = field(default_factory=list)
-    """The baseline first."""
+    """In the plan's order, whatever order they finished in. The baseline is first."""
     suspicions: list[Finding] = field(default_factory=list)
     was_interrupted: bool = False
     _hurried: list[str] = field(default_factory=list)
     _cut_short: list[str] = field(default_factory=list)
+    _running: set[str] = field(default_factory=set)
     _quick: Entry | None = None
     """The quick booster, by whose pace the others are judged."""
 
@@ -42,38 +71,67 @@ class Contest:
         """Ctrl-C ends it as the time limit would, once there is a model to keep."""
         self._plan = plan
         try:
-            with progress_bar() as bar:
-                task = bar.add_task("", total=len(plan) + 1)
-                for place, candidate in enumerate([BASELINE, *plan]):
-                    bar.update(task, description=candidate.name, completed=place)
-                    if self._enter(candidate, is_last=place == len(plan)):
-                        _log.info("Scored %s (%d of %d)", candidate.name, place + 1, len(plan) + 1)
-                    if place == 0:
-                        bar.update(task, description="checking columns")
-                        self.suspicions = detective.findings()
+            with progress_bar() as self._bar:
+                self._task = self._bar.add_task("checking columns", total=len(plan) + 1)
+                first = _Heat(BASELINE, self.clock.limit, self.clock.limit, is_needed=True)
+                self._record(first, _run_heat(self.bench, first))
+                self.suspicions = detective.findings()
+                self.executor.map(_run_heat, self.bench, self._heats(), self._record)
         except KeyboardInterrupt:
             if len(self.entries) < 2:
                 raise
             self.was_interrupted = True
 
-    def _enter(self, candidate: Candidate, *, is_last: bool) -> bool:
-        clock, is_needed = self.clock, len(self.entries) < 2
-        allowance = max(clock.left(), 1e-3) * (1.0 if is_last else candidate.share)
-        if not is_needed and (clock.left() <= 0 or self._least_seconds(candidate) > allowance):
-            return False
+    def _heats(self) -> Iterator[_Heat | None]:
+        waiting = list(self._plan)
+        while waiting:
+            ready = (c for c in waiting if c.family != "boosting" or QUICK not in self._running)
+            if (candidate := next(ready, None)) is None:
+                yield None
+                continue
+            waiting.remove(candidate)
+            if (heat := self._heat(candidate, len(waiting))) is None:
+                self._bar.advance(self._task)
+                continue
+            self._running.add(candidate.name)
+            self._bar.update(self._task, description=candidate.name)
+            yield heat
+
+    def _heat(self, candidate: Candidate, n_waiting: int) -> _Heat | None:
+        """None if there is no time for it."""
+        left, n_machines = self.clock.left(), self.executor.n_machines
+        is_needed = len(self.entries) + len(self._running) < 2
+        # Machines have time of their own, but the other boosters wait for the quick one.
+        share = candidate.share * (1 if candidate.name == QUICK else n_machines)
+        is_last = not n_waiting or (candidate.name != QUICK and n_waiting < n_machines)
+        allowance = max(left, 1e-3) * (1.0 if is_last else min(share, 1.0))
+        if not is_needed and (left <= 0 or self._least_seconds(candidate) > allowance):
+            return None
         if candidate.family == "boosting" and self._quick is not None:
             candidate = self._paced(candidate, self._quick, allowance)
-        entry = enter(candidate, self.bench, clock, allowance, self.threads, needed=is_needed)
-        release_memory()
+        return _Heat(candidate, allowance, left, is_needed)
+
+    def _record(self, heat: _Heat, finish: _Finish) -> None:
+        name, entry, names = (
+            heat.candidate.name,
+            finish.entry,
+            [c.name for c in (BASELINE, *self._plan)],
+        )
+        self._running.discard(name)
+        self._bar.advance(self._task)
+        if not isinstance(self.executor, ThreadExecutor):  # here, the clock has stood still
+            self.clock.spare(finish.compiling / self.executor.n_machines)
         if entry is None:
-            return False
-        self.entries.append(entry)
-        clock.reserve += _JUDGING_AN_ENTRY + _JUDGING_AN_ANSWER * entry.held_out.size
+            return
+        self.entries = sorted([*self.entries, entry], key=lambda e: names.index(e.member.name))
+        self.clock.reserve += _JUDGING_AN_ENTRY + _JUDGING_AN_ANSWER * entry.held_out.size
         if not entry.is_complete:
-            self._cut_short.append(candidate.name)
-        if candidate.name == QUICK:
+            self._cut_short.append(name)
+        if name == QUICK:
             self._quick = entry
-        return True
+        _log.info("Scored %s (%d of %d)", name, names.index(name) + 1, len(names))
+        if entry.member.bag.needs_statistics:
+            self.bench.all_features()  # while any other machines work, and not after the limit
 
     def _paced(self, booster: Candidate, quick: Entry, allowance: float) -> Candidate:
         """At a rate that should converge in the time, and in few enough rounds to predict fast."""

@@ -48,7 +48,9 @@ class Problem:
     habits: Habits
 
 
-def pose(source: Any, request: Request, clock: Clock) -> Problem:
+def pose(
+    source: Any, request: Request, clock: Clock, fitting_threads: int | None = None
+) -> Problem:
     request, table, twins = _read(source, request)
     findings, name = list(table.findings), request.target
     target = read_target(name, table.columns[name], table.written[name], source, request, findings)
@@ -59,7 +61,7 @@ def pose(source: Any, request: Request, clock: Clock) -> Problem:
     groups: Integers = np.arange(n_rows)
     if request.group is not None:
         groups = roles.read_groups(table.columns[request.group], target.rows)
-    most = affordable_rows(clock.left(), threads, table, target)
+    most = affordable_rows(clock.left(), fitting_threads or threads, table, target)
     if n_rows > most:
         kept, factors = sample_rows(target, most, request.random_state)
         target, weights, groups = target.take(kept), weights[kept] * factors, groups[kept]

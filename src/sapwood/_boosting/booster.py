@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing  # documented as public, despite its na
 from sapwood._boosting.objectives import Objective
 from sapwood._boosting.paths import answer_boosters
 from sapwood._boosting.rounds import Learner, Rounds, Rows, make_response
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed, member_seed
@@ -147,6 +148,7 @@ class Booster(TreeHolder):
             add_values(trees.part(first, first + width), features, raw, self.n_jobs)
             yield raw.copy()
 
+    @by_partition
     def predict_contributions(self, X: Any, *, offset: Any = None) -> Floats:
         """Exact SHAP values: how much each column moves each row's raw prediction from the mean.
 
@@ -164,6 +166,7 @@ class Booster(TreeHolder):
         parts[:, :, -1] += start
         return parts if parts.shape[1] > 1 else parts[:, 0]
 
+    @by_partition
     def apply(self, X: Any) -> Integers:
         """Each row's leaf in each tree: (n_samples, rounds), and for classifiers a third axis."""
         leaves = find_leaves(self._fitted_trees(), read_features(self, X), self.n_jobs)
@@ -204,6 +207,7 @@ class BoostedRegressor(RegressorMixin, Booster):
     def _responses(self, raw: Floats) -> dict[str, Array]:
         return {"predict": self._answer(raw)}
 
+    @by_partition
     def predict(self, X: Any, *, offset: Any = None) -> Floats:
         """Predict the target. A model that was fitted with an `offset` needs one here too."""
         return self._answer(self._raw(X, offset))
@@ -255,19 +259,23 @@ class BoostedClassifier(ClassifierMixin, Booster):
             "decision_function": self._decisions(raw),
         }
 
+    @by_partition
     def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """The raw predictions: one for two classes, and otherwise one for each."""
         return self._decisions(self._raw(X, offset))
 
+    @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """Each class's probability, in the order of `classes_`."""
         return self._probabilities(self._raw(X, offset))
 
+    @by_partition
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, offset=offset))
 
+    @by_partition
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """The likeliest class. A model that was fitted with an `offset` needs one here too."""
         return self._answer(self._raw(X, offset))

@@ -109,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     flag("--drop", **columns, help="columns that the models must not use")
     flag("--keep", **columns, help="columns to use even if they look like identifiers or leaks")
     flag("--n-jobs", type=int, metavar="N", help="the number of threads (default: every core)")
+    flag("--cluster", dest="client", metavar="ADDRESS", help="a Dask scheduler, to fit models on")
     flag("--random-state", type=int, default=0, metavar="SEED", help="the seed (default: 0)")
     flag(
         "--out",

@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._combine import bagging_members as any_members
 from sapwood._combine import bagging_trees as packed
 from sapwood._combine.bagging_descriptions import ATTRIBUTES, BAGGING, VOTING
@@ -302,6 +303,7 @@ class BaggingRegressor(RegressorMixin, Bagging):
     def _answer(self, means: Floats) -> Floats:
         return means.reshape(len(means)) if self.n_outputs_ == 1 else means
 
+    @by_partition
     def predict(self, X: Any, **params: Any) -> Floats:
         """The members' mean: an array of shape (n_samples,) or (n_samples, n_outputs)."""
         return self._answer(self._average("predict", X, params))
@@ -365,15 +367,18 @@ class BaggingClassifier(ClassifierMixin, Bagging):
         self.oob_decision_function_ = means
         return means.argmax(axis=1), lambda truth, predicted: float(np.mean(truth == predicted))
 
+    @by_partition
     def predict(self, X: Any, **params: Any) -> Array:
         """The class with the greatest share in `predict_proba`. A tie goes to the first."""
         places = self._average("predict", X, params).argmax(axis=1)
         return self.classes_[places]
 
+    @by_partition
     def predict_proba(self, X: Any, **params: Any) -> Floats:
         """The mean probability of each class of `classes_`, or its share of a hard vote."""
         return self._average("predict_proba", X, params)
 
+    @by_partition
     def predict_log_proba(self, X: Any, **params: Any) -> Floats:
         """The logarithm of `predict_proba`, from the members' own logarithms if they have them."""
         method = "predict_log_proba"
@@ -383,6 +388,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
             return np.log(self._average(method, X, params))
 
     @available_if(lambda bag: bag._members_have("decision_function"))
+    @by_partition
     def decision_function(self, X: Any, **params: Any) -> Floats:
         """The members' mean score. A member gives a class that it never saw its lowest."""
         method = "decision_function"

@@ -9,13 +9,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._combine.named import RULES, NamedEnsemble, calling, is_model
 from sapwood._combine.schedule import METHODS, choose_method, respond
 from sapwood._combine.targets import Target, widened
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.checks import as_matrix, check_columns, is_routed
-from sapwood._core.executor import Executor
+from sapwood._core.executor import ThreadExecutor
 from sapwood._linear.logistic import LogisticRegression
 from sapwood._linear.ridge_cv import RidgeCV
 from sapwood._search.plan import Entry, learns_by_ours
@@ -42,6 +43,7 @@ class Layered(NamedEnsemble):
     _final_classes: Integers | None
     """The class numbers that the final model met, if it was taught by such numbers."""
 
+    @by_partition
     def transform(self, X: Any) -> Any:
         """What the final model sees: the members' answers, and with `passthrough` then `X`."""
         return self._features(X)
@@ -96,7 +98,7 @@ class Layered(NamedEnsemble):
             given = {} if weights is None else {"sample_weight": weights}
             final.fit(features, guarded(target.values, final), **given)
 
-        Executor(self.n_jobs).alone(fit) if learns_by_ours(Entry(final)) else fit()
+        ThreadExecutor(self.n_jobs).alone(fit) if learns_by_ours(Entry(final)) else fit()
         self.final_estimator_ = final
 
     def _features(self, X: Any) -> Any:
@@ -140,6 +142,7 @@ class LayeredRegressor(RegressorMixin, Layered):
     _default_final = RidgeCV
     stack_method = "predict"
 
+    @by_partition
     def predict(self, X: Any, **params: Any) -> Floats:
         """The final model's prediction, of shape (n_samples,). It gets any `params`."""
         return self._predict(X, params)
@@ -148,6 +151,7 @@ class LayeredRegressor(RegressorMixin, Layered):
 class LayeredClassifier(ClassifierMixin, Layered):
     _default_final = LogisticRegression
 
+    @by_partition
     def predict(self, X: Any, **params: Any) -> Array:
         """The final model's class for each row. It gets any `params`."""
         answer = self._predict(X, params)
@@ -156,11 +160,13 @@ class LayeredClassifier(ClassifierMixin, Layered):
         return self.classes_[self._final_classes].take(np.ravel(answer))
 
     @available_if(_final_has("predict_proba"))
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """The final model's probabilities, with a column for each class or multilabel column."""
         return self._by_class("predict_proba", X)
 
     @available_if(_final_has("decision_function"))
+    @by_partition
     def decision_function(self, X: Any) -> Floats:
         """The final model's score for each class, or with two classes for the second."""
         return self._by_class("decision_function", X)

@@ -29,6 +29,7 @@ from sapwood._core.checks import (
     check_target,
     forget_fit,
     is_routed,
+    refuse_dask,
     whole_or_unchanged,
 )
 from sapwood._core.parameters import check_parameters
@@ -137,6 +138,7 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
 
     @contextmanager
     def _fitting(self, X: Any, y: Any) -> Iterator[tuple[Any, Target]]:
+        refuse_dask(self, X, y)
         """Checks all but the cells of `X`, which are for each member to read in its own way."""
         check_parameters(self, self._rules)
         self._check_members()

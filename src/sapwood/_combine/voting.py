@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.metaestimators import available_if
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._combine.named import RULES, NamedEnsemble
 from sapwood._combine.named_docs import FIT, FITTED, MEMBERS, RUNNING
 from sapwood._combine.schedule import Schedule
@@ -115,16 +116,19 @@ array(['b'], dtype='<U1')
     def le_(self) -> LabelEncoder:
         return LabelEncoder().fit(self.classes_)
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         """The class that wins each row's vote, of shape (n_samples,)."""
         tally = self.predict_proba(X) if self._is_soft() else self._count(X)
         return self.classes_.take(tally.argmax(axis=1))
 
     @available_if(lambda self: self.voting == "soft")
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """The members' weighted mean, of shape (n_samples, n_classes). Only for soft voting."""
         return self._mean(self._each("predict_proba", X))
 
+    @by_partition
     def transform(self, X: Any) -> Array:
         """Each member's vote.
 
@@ -202,10 +206,12 @@ array([3.])
     n_jobs: int | None = None
     verbose: int = False
 
+    @by_partition
     def predict(self, X: Any) -> Floats:
         """The members' weighted mean, of shape (n_samples,)."""
         return self._mean([answer.ravel() for answer in self._each("predict", X)])
 
+    @by_partition
     def transform(self, X: Any) -> Floats:
         """Each member's prediction, of shape (n_samples, n_members)."""
         return np.column_stack(self._each("predict", X))

@@ -41,6 +41,20 @@ def is_routed() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask.")
+
+
+def refuse_dask(who: Any, *given: Any) -> None:
+    """`who` is an estimator, or words. NumPy would gather such data without a word."""
+    if any(map(is_dask, given)):
+        raise ValueError(
+            f"{who if isinstance(who, str) else type(who).__name__} needs its data in memory here, "
+            "and was given a Dask array or frame. If that fits, call .compute() on it. Only "
+            "LinearRegression, Ridge, Lasso and ElasticNet are fitted partition by partition."
+        )
+
+
 def is_plain(X: Any) -> bool:
     """Whether `X` is a two-dimensional NumPy array of real numbers, and not empty."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
@@ -55,6 +69,7 @@ def as_matrix(estimator: Any, X: Any) -> Matrix:
     """`X` as a NumPy array or a CSR or CSC matrix, in its own number type. NaN and inf pass."""
     if is_plain(X) or _is_plain_csr(X):
         return X
+    refuse_dask(estimator, X)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     return check_array(
@@ -108,6 +123,7 @@ def check_target(estimator: Any, y: Any, n_rows: int, *, numeric: bool) -> Array
         )
     plain = type(y) is np.ndarray and y.dtype.kind in "fiub" and y.ndim in (1, 2) and y.size > 0
     if not (plain and np.isfinite(y).all()):
+        refuse_dask(estimator or "This function", y)
         if np.ma.is_masked(y):
             raise ValueError("Input y contains masked values.")
         cells = _own_values(y)
@@ -153,6 +169,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     """One finite, non-negative float64 a row, or None for equal weights."""
     if sample_weight is None:
         return None
+    refuse_dask("sample_weight", sample_weight)
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     weights = np.asarray(sample_weight, np.float64)

@@ -69,7 +69,7 @@ class Moments:
         """One pass over the rows. Raises `OutOfRange` for a column that cannot be summed."""
 
         def measure(origin: Floats) -> tuple[Floats, Floats, Floats]:
-            gram = samples.total(lambda part: _gram(samples.block(part, origin)), threads)
+            gram = samples.total_of_blocks(_gram, origin, threads)
             if sparse.issparse(gram):
                 gram = gram.toarray()
             elif len(gram) <= _NARROW:

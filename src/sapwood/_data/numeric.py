@@ -217,6 +217,17 @@ class Samples:
     def _roots(self, rows: Integers) -> Floats:
         return np.ones(len(rows)) if self.weights is None else np.sqrt(self.weights[rows])
 
+    def total_of_blocks(
+        self,
+        work: Callable[[Matrix], Any],
+        origin: Floats,
+        threads: int,
+        combine: Callable[[Any, Any], Any] = operator.iadd,
+        **sizes: int,
+    ) -> Any:
+        """`total`, for work that needs nothing but each block."""
+        return self.total(lambda part: work(self.block(part, origin)), threads, combine, **sizes)
+
     def total(
         self,
         work: Callable[[slice], Any],

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sapwood._core.arrays import Array, Flags, Floats, Integers, Matrix
-from sapwood._core.checks import as_matrix, check_columns, column_name, is_plain
+from sapwood._core.checks import as_matrix, check_columns, column_name, is_plain, refuse_dask
 from sapwood._data.frames import (
     Label,
     Labels,
@@ -221,6 +221,7 @@ def _as_table(estimator: Any, X: Any, *, keep_objects: bool = False) -> Any:
         return X
     if issparse(X):
         return as_matrix(estimator, X)
+    refuse_dask(estimator, X)
     if is_frame(X) or is_frame(X := from_other_library(X)):
         table = X
     elif (table := _as_cells(X, keep_objects)) is None:

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, read_only
 from sapwood._core.checks import check_target, check_weights
 from sapwood._data.numeric import OutOfRange, Samples, fitting, read_numbers, refuse_column
@@ -63,6 +64,7 @@ class Sparsifiable(LinearModel):
 
 
 class LinearRegressor(RegressorMixin, LinearModel):
+    @by_partition
     def predict(self, X: Any) -> Floats:
         """Predict the target of each row.
 
@@ -103,6 +105,7 @@ class SquaresRegressor(MultiOutputMixin, LinearRegressor):
 class LinearClassifier(ClassifierMixin, Sparsifiable):
     classes_: Array
 
+    @by_partition
     def decision_function(self, X: Any) -> Floats:
         """Each row's score for each class, or with two classes for the second.
 
@@ -118,6 +121,7 @@ class LinearClassifier(ClassifierMixin, Sparsifiable):
         raw = self._raw(X)
         return raw[:, 0] if raw.shape[1] == 1 else raw
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         """The class of the highest score, for each row.
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils.metadata_routing import UNUSED
 
 from sapwood._core.arrays import Floats
+from sapwood._core.checks import is_dask
 from sapwood._core.parameters import BOOLEAN, Rule, check_parameters, number
 from sapwood._core.threads import interruptibly
 from sapwood._data.moments import Moments
@@ -17,6 +18,7 @@ from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.convex.descriptions import ELASTIC, ELASTIC_FITTED, WARM_START
 from sapwood._linear.convex.path import ByMoments, Path, tracer_for
 from sapwood._linear.least_squares import Ridge
+from sapwood._linear.partitioned import fit_partitions
 from sapwood._linear.paths import SOLVER_RULES, enet_path, lasso_path, settings_of, warn_if_open
 from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.routes import is_long
@@ -63,7 +65,7 @@ class _AtOneAlpha(Elastic, SharingRegressor):
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            Finite numbers.
+            Finite numbers. A Dask array or frame is read partition by partition.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Each target is fitted on its own.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -77,7 +79,10 @@ class _AtOneAlpha(Elastic, SharingRegressor):
         """
         check_parameters(self, self._rules)
         start = getattr(self, "coef_", None) if self.warm_start else None
-        self._fit_with(partial(self._learn, start), X, y, sample_weight)
+        if is_dask(X):
+            fit_partitions(self, X, y, sample_weight)
+        else:
+            self._fit_with(partial(self._learn, start), X, y, sample_weight)
         return self
 
     @property
@@ -107,7 +112,7 @@ class _AtOneAlpha(Elastic, SharingRegressor):
         """For each target."""
         l1_ratio, targets = self.l1_ratio, range(samples.Y.shape[1])
         if not alphas[0] * l1_ratio:
-            return self._trace_ridge(samples, alphas)
+            return self._trace_ridge(samples, alphas, moments)
 
         def work() -> list[Path]:
             settings, many = settings_of(self), len(targets) * len(alphas) > 2
@@ -121,15 +126,13 @@ class _AtOneAlpha(Elastic, SharingRegressor):
 
         return interruptibly(work, long=is_long(samples))
 
-    def _trace_ridge(self, samples: Samples, alphas: Floats) -> list[Path]:
+    def _trace_ridge(self, samples: Samples, alphas: Floats, moments: Moments | None) -> list[Path]:
         """With no L1 term, least squares has surer routes."""
-        weight = (
-            len(samples)
-            if samples.weights is None
-            else samples.weights[samples.row_numbers()].sum()
-        )
+        weight = moments.weight if moments else len(samples)
+        if not moments and samples.weights is not None:
+            weight = samples.weights[samples.row_numbers()].sum()
         ridge = Ridge(fit_intercept=self.fit_intercept, positive=self.positive, n_jobs=self.n_jobs)
-        coefs, intercepts = ridge._trace(samples, alphas * weight)
+        coefs, intercepts = ridge._trace(samples, alphas * weight, moments)
         rest = np.zeros(len(alphas)), np.ones(len(alphas), int), True
         return [Path(coefs[..., k], intercepts[:, k], *rest) for k in range(samples.Y.shape[1])]
 

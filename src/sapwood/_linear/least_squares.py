@@ -11,10 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
+from sapwood._core.checks import is_dask
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
+from sapwood._linear.partitioned import fit_partitions
 from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.problem import Problem, Settings
 from sapwood._linear.squares.routes import is_long, pose, solve
@@ -46,7 +48,7 @@ class _LeastSquares(SharingRegressor):
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_samples, n_features)
-            Finite numbers.
+            Finite numbers. A Dask array or frame is read partition by partition.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -57,7 +59,10 @@ class _LeastSquares(SharingRegressor):
         self
         """
         check_parameters(self, self._rules)
-        self._fit_with(self._learn, X, y, sample_weight)
+        if is_dask(X):
+            fit_partitions(self, X, y, sample_weight)
+        else:
+            self._fit_with(self._learn, X, y, sample_weight)
         return self
 
     def _learn(self, samples: Samples, flat_y: bool, problem: Problem | None = None) -> None:
@@ -156,7 +161,7 @@ class LinearRegression(_LeastSquares):
         self._keep(coef, intercept, flat_y=flat_y, flat_coef=flat_y)
         if singular is not None:
             self.rank_ = len(singular)
-            self.singular_ = np.zeros(min(samples.X.shape))
+            self.singular_ = np.zeros(min(max(len(samples), len(samples.Y)), samples.n_features))
             self.singular_[: self.rank_] = singular
 
 
@@ -239,11 +244,14 @@ class Ridge(_LeastSquares):
         threads, tolerance = count_threads(self.n_jobs), max(self.tol**2, _TIGHTEST)
         return Settings(self.fit_intercept, threads, 0.0, tolerance, self.max_iter)
 
-    def _trace(self, samples: Samples, alphas: Floats) -> tuple[Floats, Floats]:
+    def _trace(
+        self, samples: Samples, alphas: Floats, moments: Moments | None = None
+    ) -> tuple[Floats, Floats]:
         """Coefficients (alphas, features, targets) and intercepts (alphas, targets)."""
 
         def work() -> tuple[Problem, list[tuple[Floats, Floats]]]:
-            problem = pose(samples, self._settings())
+            settings = self._settings()
+            problem = Tall(samples, settings, moments) if moments else pose(samples, settings)
             return problem, [problem.fit(alpha, positive=self.positive) for alpha in alphas]
 
         problem, fits = interruptibly(work, long=is_long(samples))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 from sklearn.exceptions import ConvergenceWarning
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.losses import LOGISTIC, SOFTMAX
@@ -58,6 +59,7 @@ class Logistic(ConvexClassifier):
     verbose: int = 0
     n_jobs: int | None = None
 
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability.
 
@@ -77,6 +79,7 @@ class Logistic(ConvexClassifier):
         shares = np.exp(raw - raw.max(axis=1, keepdims=True))
         return shares / shares.sum(axis=1, keepdims=True)
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, which stays finite where that rounds to zero."""
         raw = self._raw(X)

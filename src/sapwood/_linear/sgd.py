@@ -10,6 +10,7 @@ from scipy.special import log_expit, logsumexp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Matrix
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed
@@ -278,6 +279,7 @@ class SGDClassifier(LinearClassifier, StochasticModel):
         return self._partial_fit(X, y, sample_weight, classes)
 
     @available_if(_has_probabilities)
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, with `loss="log_loss"` or `"modified_huber"`.
 
@@ -298,6 +300,7 @@ class SGDClassifier(LinearClassifier, StochasticModel):
         return shares / shares.sum(axis=1, keepdims=True)
 
     @available_if(_has_probabilities)
+    @by_partition
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`.
 

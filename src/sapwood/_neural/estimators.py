@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.checks import check_target
 from sapwood._core.parameters import Rule, one_of
@@ -116,6 +117,7 @@ classes_ : ndarray of shape (n_classes,)
         """
         return self._fit(X, y, sample_weight, classes, is_partial=True)
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row, or for several labels whether each is likelier than not.
 
@@ -132,6 +134,7 @@ classes_ : ndarray of shape (n_classes,)
             return self.classes_.take(sums.argmax(axis=1))
         return self.classes_.take(sums[:, 0] > 0) if sums.shape[1] == 1 else (sums > 0).astype(int)
 
+    @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class or label, in the order of `classes_`.
 
@@ -146,6 +149,7 @@ classes_ : ndarray of shape (n_classes,)
         sums = self._class_sums(X)
         return softmax(sums, axis=1) if self.out_activation_ == "softmax" else expit(sums)
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, which stays finite where that rounds to zero.
 
@@ -233,6 +237,7 @@ Attributes
         """
         return self._fit(X, y, sample_weight, is_partial=True)
 
+    @by_partition
     def predict(self, X: Any) -> Floats:
         """Predict the target of each row.
 

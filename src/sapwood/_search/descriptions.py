@@ -26,7 +26,9 @@ n_jobs : int, default=None
 verbose : int, default=0
     If not 0, report progress on standard error even when that is not a terminal.
 pre_dispatch : int or str
-    How many tasks joblib queues ahead.""",
+    How many tasks joblib queues ahead.
+client : distributed.Client or str, default=None
+    A Dask cluster for the fits, or its scheduler's address. The results are the same.""",
     "SCORING": """\
 scoring : str, callable, list or dict, default=None
     A scikit-learn scorer or its name, or several. None is the estimator's `score`.

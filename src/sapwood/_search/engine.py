@@ -10,10 +10,11 @@ from typing import Any
 
 import joblib
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from sapwood._core.executor import Executor
+from sapwood._cluster.connection import connected
+from sapwood._core.executor import Executor, ThreadExecutor
 from sapwood._core.threads import blocks, count_threads
 from sapwood._data.folds import Fold
 from sapwood._data.sharing import Shared
@@ -39,26 +40,29 @@ def run_trials(
     verbose: bool = False,
     pre_dispatch: Any = "2*n_jobs",
     advance: Callable[[int], None] | None = None,
+    client: Any = None,
 ) -> list[list[Outcome]]:
     """Fit each entry to each fold's training rows. Returns the outcomes by entry and then by fold.
 
     A model is kept only until `observe` has seen it, which may be on any thread or in another
     process. sapwood's models run on threads, where `n_jobs=None` means every core. Others go
-    through joblib, where it means one. `advance` takes the place of the count on the terminal.
+    through joblib, where it means one. With a `client`, all go to its cluster. `advance` takes the
+    place of the count on the terminal.
     """
     groups = make_groups(entries)
     ours, others = ([group for group in groups if group.is_ours == flag] for flag in (True, False))
     outcomes: list[list[Any]] = [[None] * len(folds) for _ in entries]
     job = Job(X, y, observe, catch, get_config())
-    with counting(len(entries) * len(folds), verbose) as count:
+    with connected(client) as cluster, counting(len(entries) * len(folds), verbose) as count:
         count = advance or count
-        done = [*_on_threads(replace(job, advance=count), ours, folds, n_jobs)] if ours else []
-        for unit, found in (
-            _through_joblib(job, others, folds, n_jobs, pre_dispatch) if others else ()
-        ):
-            done.append((unit, found))
-            if count:
-                count(len(found))
+        if cluster is not None:
+            done = list(_on_cluster(job, groups, folds, cluster, count))
+        else:
+            done = [*_on_threads(replace(job, advance=count), ours, folds, n_jobs)] if ours else []
+            for pair in _through_joblib(job, others, folds, n_jobs, pre_dispatch) if others else ():
+                done.append(pair)
+                if count:
+                    count(len(pair[1]))
     for unit, found in done:
         for place, outcome in found.items():
             outcomes[place][unit.number] = outcome
@@ -68,7 +72,7 @@ def run_trials(
 def _on_threads(
     job: Job, groups: list[Group], folds: Sequence[Fold], n_jobs: int | None
 ) -> Iterable[tuple[Unit, dict[int, Outcome]]]:
-    executor, start = Executor(n_jobs), perf_counter()
+    executor, start = ThreadExecutor(n_jobs), perf_counter()
     job = replace(job, tables=executor.alone(lambda: _prepare(job, groups, folds)))
     preparing = perf_counter() - start
     units = _make_units(groups, folds, count_threads(n_jobs))
@@ -84,6 +88,29 @@ def _on_threads(
     distinct = {id(outcome): outcome for each in found for outcome in each.values()}
     for outcome in distinct.values():
         outcome.fit_seconds += preparing / sum(map(len, found))
+    return zip(units, found, strict=True)
+
+
+def _on_cluster(
+    job: Job,
+    groups: list[Group],
+    folds: Sequence[Fold],
+    cluster: Executor,
+    count: Callable[[int], None] | None,
+) -> Iterable[tuple[Unit, dict[int, Outcome]]]:
+    """A unit holds its fold's rows and its models' weights, so a task names it only by number."""
+    units = _make_units(groups, folds, cluster.threads * _UNITS_A_PROCESS)
+
+    def prepare(job: Job) -> Job:
+        with config_context(**job.config):
+            return replace(job, tables=_prepare(job, groups, folds))
+
+    def report(_: int, found: dict[int, Outcome]) -> None:
+        if count:
+            count(len(found))
+
+    numbers = range(len(units))
+    found = cluster.map(lambda job, at: perform(job, units[at]), job, numbers, report, prepare)
     return zip(units, found, strict=True)
 
 

@@ -57,6 +57,7 @@ class Evaluation:
     verbose: int
     pre_dispatch: Any
     error_score: Any
+    client: Any
 
     def __post_init__(self) -> None:
         check_parameters(self, RULES, owner="a cross-validation")
@@ -81,6 +82,7 @@ class Evaluation:
             catch=self.error_score != "raise",
             verbose=bool(self.verbose),
             pre_dispatch=self.pre_dispatch,
+            client=self.client,
         )
         flat, shape = [outcome for row in outcomes for outcome in row], (len(outcomes), -1)
         self._report_failures(flat)

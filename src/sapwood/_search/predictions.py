@@ -59,6 +59,7 @@ def cross_val_predict(
     params: dict[str, Any] | None = None,
     pre_dispatch: Any = "2*n_jobs",
     method: str = "predict",
+    client: Any = None,
 ) -> Any:
     """Each row's prediction by the model of the fold that held it out.
 
@@ -75,7 +76,7 @@ def cross_val_predict(
         In the order of the rows, and with a column for each class of `y` in sorted order. A class
         that a fold lacks gets a probability of 0 there.
     """
-    Evaluation(estimator, None, n_jobs, verbose, pre_dispatch, "raise")  # for its checks
+    Evaluation(estimator, None, n_jobs, verbose, pre_dispatch, "raise", client)  # for its checks
     routes = route("cross_val_predict", estimator, cv, False, groups, params)
     X, y, _, folds = Table.split(estimator, X, y, cv, routes.split)
     rows = np.concatenate([fold.test for fold in folds])
@@ -93,6 +94,7 @@ def cross_val_predict(
         n_jobs=n_jobs,
         verbose=bool(verbose),
         pre_dispatch=pre_dispatch,
+        client=client,
     )
     return _in_order([outcome.value for outcome in outcomes], np.argsort(rows))
 

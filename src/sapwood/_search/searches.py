@@ -5,6 +5,7 @@ They replace the fit of scikit-learn's classes, and inherit the passing on of ca
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Self
@@ -14,12 +15,15 @@ from scipy.stats import rankdata
 from sklearn import model_selection
 from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.checks import forget_fit, is_routed, whole_or_unchanged
-from sapwood._core.executor import Executor
+from sapwood._core.executor import ThreadExecutor
 from sapwood._core.parameters import check_parameters
+from sapwood._data.sharing import varied
 from sapwood._search.descriptions import described
 from sapwood._search.evaluation import Evaluation, Results
 from sapwood._search.plan import Entry, learns_by_ours
@@ -32,16 +36,46 @@ _RULES = RULES | {
 }
 
 
+def _passed_on(name: str) -> Any:
+    """scikit-learn's method, for Dask's data too: the winner might gather it."""
+
+    def theirs(search: Any) -> Any:
+        return getattr(super(_Search, search), name)
+
+    def method(self: Any, X: Any) -> Any:
+        return theirs(self)(X)
+
+    method.__name__, method.__doc__ = name, f"Call `{name}` of `best_estimator_`."
+    return available_if(theirs)(by_partition(method))
+
+
+@dataclass(eq=False, repr=False)
 class _Search:
     estimator: Any
-    scoring: Any
-    n_jobs: int | None
-    refit: Any
-    cv: Any
-    verbose: int
-    pre_dispatch: Any
-    error_score: Any
-    return_train_score: bool
+    _: KW_ONLY
+    scoring: Any = None
+    n_jobs: int | None = None
+    refit: Any = True
+    cv: Any = None
+    verbose: int = 0
+    pre_dispatch: Any = "2*n_jobs"
+    error_score: Any = np.nan
+    return_train_score: bool = False
+    client: Any = None
+
+    predict, predict_proba = _passed_on("predict"), _passed_on("predict_proba")
+    predict_log_proba = _passed_on("predict_log_proba")
+    decision_function, transform = _passed_on("decision_function"), _passed_on("transform")
+
+    def __sklearn_clone__(self) -> Self:
+        """A connection cannot be copied, so clones share it."""
+        twin = super(_Search, varied(self, {"client": None})).__sklearn_clone__()  # type: ignore[misc]
+        twin.client = self.client
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nor can it be pickled, and the search then runs wherever it is loaded."""
+        return super().__getstate__() | {"client": None}  # type: ignore[operator]
 
     def _candidates(self) -> list[dict[str, Any]]:
         raise NotImplementedError
@@ -62,7 +96,7 @@ class _Search:
         self
         """
         check_parameters(self, _RULES)
-        running = self.n_jobs, self.verbose, self.pre_dispatch, self.error_score
+        running = self.n_jobs, self.verbose, self.pre_dispatch, self.error_score, self.client
         evaluation = Evaluation(self.estimator, self.scoring, *running)
         if is_several(self.scoring):
             check_scoring(self.estimator, self.scoring)
@@ -140,7 +174,7 @@ class _Search:
         def fit() -> None:
             model.fit(*([table.X] if table.y is None else table[:2]), **routes.fit)
 
-        Executor(self.n_jobs).alone(fit) if learns_by_ours(entry) else fit()
+        ThreadExecutor(self.n_jobs).alone(fit) if learns_by_ours(entry) else fit()
         self.refit_time_ = perf_counter() - start
         if hasattr(model, "feature_names_in_"):
             self.feature_names_in_ = model.feature_names_in_
@@ -192,6 +226,7 @@ def _column(name: str, candidates: Sequence[Mapping[str, Any]]) -> Array:
 
 
 @described
+@dataclass(eq=False, repr=False)
 class GridSearchCV(_Search, model_selection.GridSearchCV):
     """Try every combination of some parameters, by cross-validation.
 
@@ -207,11 +242,14 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
     {SEARCH}
     """
 
+    param_grid: Any
+
     def _candidates(self) -> list[dict[str, Any]]:
         return list(model_selection.ParameterGrid(self.param_grid))
 
 
 @described
+@dataclass(eq=False, repr=False)
 class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
     """Try random combinations of some parameters, by cross-validation.
 
@@ -230,6 +268,11 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
     {FOLDS}
     {SEARCH}
     """
+
+    param_distributions: Any
+    _: KW_ONLY
+    n_iter: int = 10
+    random_state: Any = None
 
     def _candidates(self) -> list[dict[str, Any]]:
         check_parameters(self, {"n_iter": allow.integer(1), "random_state": allow.RANDOM_STATE})

@@ -28,6 +28,7 @@ def cross_validate(
     return_estimator: bool = False,
     return_indices: bool = False,
     error_score: Any = np.nan,
+    client: Any = None,
 ) -> dict[str, Any]:
     """Fit a model to each fold, and score it on that fold's held-out rows.
 
@@ -45,7 +46,7 @@ def cross_validate(
         metrics `test_<name>`. If asked for, also `train_score`, `estimator` (None where the fit
         failed) and `indices`.
     """
-    evaluation = Evaluation(estimator, scoring, n_jobs, verbose, pre_dispatch, error_score)
+    evaluation = Evaluation(estimator, scoring, n_jobs, verbose, pre_dispatch, error_score, client)
     routes = route("cross_validate", estimator, cv, scoring, groups, params)
     table = Table.split(estimator, X, y, cv, routes.split)
     results = evaluation.run(
@@ -80,6 +81,7 @@ def cross_val_score(
     params: dict[str, Any] | None = None,
     pre_dispatch: Any = "2*n_jobs",
     error_score: Any = np.nan,
+    client: Any = None,
 ) -> Floats:
     """Each fold's score by one metric.
 
@@ -100,7 +102,9 @@ def cross_val_score(
     >>> cross_val_score(LinearRegression(), [[0], [1], [2], [3]], [1, 3, 5, 7], cv=2).round(6)
     array([1., 1.])
     """
-    evaluation = Evaluation(estimator, _single(scoring), n_jobs, verbose, pre_dispatch, error_score)
+    evaluation = Evaluation(
+        estimator, _single(scoring), n_jobs, verbose, pre_dispatch, error_score, client
+    )
     routes = route("cross_val_score", estimator, cv, scoring, groups, params)
     table = Table.split(estimator, X, y, cv, routes.split)
     return _only(evaluation.run([{}], table, routes).test)[0]
@@ -122,6 +126,7 @@ def validation_curve(
     verbose: int = 0,
     error_score: Any = np.nan,
     params: dict[str, Any] | None = None,
+    client: Any = None,
 ) -> tuple[Floats, Floats]:
     """Scores on the training rows and on the held-out rows, for each value of one parameter.
 
@@ -137,7 +142,9 @@ def validation_curve(
     -------
     train_scores, test_scores : ndarray of shape (n_values, n_folds)
     """
-    evaluation = Evaluation(estimator, _single(scoring), n_jobs, verbose, pre_dispatch, error_score)
+    evaluation = Evaluation(
+        estimator, _single(scoring), n_jobs, verbose, pre_dispatch, error_score, client
+    )
     routes = route("validation_curve", estimator, cv, scoring, groups, params)
     if not (candidates := [{param_name: value} for value in param_range]):
         raise ValueError("param_range is empty.")

@@ -52,6 +52,7 @@ def parameters_as_data(parameters: dict[str, Any]) -> dict[str, Any]:
         return type(grid)(map(by_name, grid)) if type(grid) in (list, tuple) else grid
 
     changes = {"scoring": whole, "param_grid": by_name, "param_distributions": by_name}
+    changes["client"] = lambda _: None
     changed = {name: changes[name](parameters[name]) for name in changes.keys() & parameters}
     return as_data(parameters | changed)
 

@@ -15,6 +15,8 @@ from sapwood._table.sheet import Batch, Form, Sheet
 
 def open_frame(source: Any) -> Sheet:
     """A dictionary is one row, or has a list for each column. A list has a dictionary a row."""
+    if hasattr(type(source), "__dask_graph__"):
+        raise ValueError("The table must be in memory, and is a Dask frame. Pass its .compute().")
     if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
         keys = dict.fromkeys(key for row in source for key in row)
         source = {key: [row.get(key) for row in source] for key in keys}

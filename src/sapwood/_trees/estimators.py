@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.checks import whole_or_unchanged
 from sapwood._core.keys import draw_seed
@@ -90,6 +91,7 @@ class Tree(TreeModel):
     def get_n_leaves(self) -> int:
         return len(self._fitted_trees().splits) + 1
 
+    @by_partition
     def apply(self, X: Any, check_input: bool = True) -> Integers:
         """The leaf of `tree_` at which each row ends."""
         return find_leaves(self._fitted_trees(), read_features(self, X), 1)[:, 0]

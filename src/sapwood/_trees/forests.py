@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, hstack
 from sklearn.exceptions import DataConversionWarning
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import whole_or_unchanged
 from sapwood._core.parameters import (
@@ -229,6 +230,7 @@ class Forest(Indexable, TreeModel):
         totals = np.sum([importances(trees.tree(index)) for index in range(len(trees))], axis=0)
         return totals / (totals.sum() or 1.0)
 
+    @by_partition
     def apply(self, X: Any) -> Integers:
         """The leaf at which each row ends in each tree: shape (n_samples, n_estimators)."""
         return find_leaves(self._fitted_trees(), read_features(self, X), self.n_jobs)

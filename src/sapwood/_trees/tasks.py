@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import check_target, check_weights
 from sapwood._core.parameters import NONE, Rule, check_parameters, instance, one_of
@@ -150,6 +151,7 @@ class TreeModel(MultiOutputMixin, TreeHolder):
         sums /= len(trees)
         return sums
 
+    @by_partition
     def predict_contributions(self, X: Any) -> Floats:
         """Exact SHAP values: how much each column moves each row's prediction from the mean.
 
@@ -196,6 +198,7 @@ class Regression(RegressorMixin, TreeModel):
     def _target_layout(self) -> object:
         return self.n_outputs_
 
+    @by_partition
     def predict(self, X: Any, check_input: bool = True) -> Floats:
         """Predict the target: an array of shape (n_samples,) or (n_samples, n_outputs)."""
         return self._answer(self._average(X))
@@ -251,6 +254,7 @@ class Classification(ClassifierMixin, TreeModel):
     def _by_output(self, shares: Floats) -> list[Floats]:
         return np.split(shares, np.cumsum(self._class_counts())[:-1], axis=1)
 
+    @by_partition
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each class's probability, in the order of `classes_`; for several outputs, a list."""
         return self._probabilities(self._average(X))
@@ -262,12 +266,14 @@ class Classification(ClassifierMixin, TreeModel):
         shares = self._probabilities(means)
         return {"predict": self._likeliest(shares), "predict_proba": shares}
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return np.log(shares) if self.n_outputs_ == 1 else [np.log(part) for part in shares]
 
+    @by_partition
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The likeliest class: an array of shape (n_samples,) or (n_samples, n_outputs)."""
         return self._likeliest(self.predict_proba(X))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from sapwood._core.arrays import Flags, Floats, Integers
+from sapwood._core.arrays import Flags, Floats, Integers, Matrix
 from sapwood._core.threads import raise_if_stopped
 from sapwood._data.moments import Centre
 from sapwood._data.numeric import OutOfRange, Samples
@@ -116,21 +116,21 @@ class Problem(ABC):
 
     def factor_by_qr(self) -> Factor:
         self.method = "qr"
-        samples, origin = self.samples, self.centre.origin
+        samples, fit_intercept = self.samples, self.settings.fit_intercept
 
-        def reduce_block(part: slice) -> Floats:
-            block = samples.block(part, origin)
+        def reduce_block(block: Matrix) -> Floats:
             block = block.toarray() if sparse.issparse(block) else block
-            return triangle(block if self.settings.fit_intercept else block[:, 1:])
+            return triangle(block if fit_intercept else block[:, 1:])
 
-        rows = samples.total(
+        rows = samples.total_of_blocks(
             reduce_block,
+            self.centre.origin,
             self.settings.threads,
             lambda first, second: triangle(np.vstack([first, second])),
             least_rows=max(768, 4 * samples.n_columns),
         )
         # Eliminating the leading column of ones has centred the others.
-        centred = rows[1:, 1:] if self.settings.fit_intercept else rows
+        centred = rows[1:, 1:] if fit_intercept else rows
         return Factor.of_rows(centred, self.spread, self.noise)
 
     def _check_not_vanishing(self) -> None:

@@ -126,12 +126,11 @@ class Tall(Problem):
     def _residual_products(self, maker: Floats) -> Floats:
         """The residuals times each column of the blocks and, in a last row, times themselves."""
 
-        def multiply(part: slice) -> Floats:
-            block = self.samples.block(part, self.centre.origin)
+        def multiply(block: Matrix) -> Floats:
             residuals = block @ maker
             return np.vstack([block.T @ residuals, row_squares(residuals.T)])
 
-        return self.samples.total(multiply, self.settings.threads)
+        return self.samples.total_of_blocks(multiply, self.centre.origin, self.settings.threads)
 
     def leave_one_out(self, alphas: Floats, record: Recorder | None) -> Floats:
         """A row's error when left out is its residual over one minus its leverage."""

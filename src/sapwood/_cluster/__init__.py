@@ -1,0 +1,1 @@
+"""Work on a Dask cluster, and data in Dask's partitions. Dask is imported only on meeting them."""
