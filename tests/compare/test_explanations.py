@@ -102,3 +102,10 @@ def test_a_network_alone_gives_no_reasons():
     model = compare(signal(), models="deep network").model
     with pytest.raises(ValueError, match="cannot be taken apart"):
         model.explain(signal())
+
+
+def test_a_duration_can_be_a_reason():
+    table = signal().assign(a=lambda t: pd.to_timedelta((30 + 5 * t.a).round(), "h"))
+    model = compare(table, models="linear regression").model
+    reasons = model.explain(table[:1].assign(a=pd.Timedelta(hours=50)), 1)
+    assert reasons.row(0)[:2] == ("a", "2d 2h")
