@@ -12,6 +12,7 @@ from sklearn import metrics
 
 import sapwood
 from sapwood._cli.main import main
+from sapwood._report.charts import Scale, chart, ticks
 
 READABLE = "small tree", "linear regression"
 
@@ -132,3 +133,44 @@ def test_a_table_of_long_names_and_many_classes_makes_a_small_file():
         f"{'분류' * 300}{n}" for n in np.digitize(table.iloc[:, 0], np.linspace(-2, 2, 30))
     ]
     assert len(compare(table, models="small tree", task="classification").report().encode()) < 1e6
+
+
+def test_a_tree_s_limit_has_the_digits_that_part_the_rows():
+    table = noise().assign(n=123_456 + np.arange(500) % 4)
+    table["y"] = 9 * (table.n > 123_457) + table.a
+    low, _ = compare(table, models="small tree").summary["tree"]["branches"]
+    assert low["condition"]["test"] == "≤ 123,457.5"
+
+
+def test_durations_and_booleans_are_written_in_their_own_terms():
+    hours, flag = np.arange(500) % 101, noise().a > 0
+    table = pd.DataFrame({"wait": pd.to_timedelta(hours, "h"), "flag": flag})
+    result = compare(table.assign(y=hours / 10 + 5 * flag + noise().b), models=READABLE)
+    wait, flag = result.summary["linear"]["terms"]
+    assert (wait["step"], flag["level"]) == ("an hour more", "yes")
+    assert wait["coefficients"] == pytest.approx([0.1], rel=0.1)
+    assert result.summary["columns"][1]["range"] == ["00:00:00", "100:00:00"]
+    assert ticks(Scale(0, 360_000), "time")[1] == (180_000, "50:00")
+
+
+def test_charts_stand_the_largest_floats_and_a_far_origin():
+    largest = np.finfo(float).max
+    assert len(chart([-largest, 1, 2, largest], [[1, 2, 3, 4]])["series"][0]) == 2
+    labels = [label for _, label in ticks(Scale(1e7, 1e7 + 4), "number")]
+    assert len(set(labels)) == len(labels) > 2
+
+
+def test_a_shape_from_few_rows_keeps_the_classes_shares():
+    table = signal(1200).assign(y=lambda t: pd.qcut(t.y, 6, labels=list("uvwxyz")))
+    table["c"] = table.y.cat.codes % 2 + table.c
+    result = compare(table, models="logistic regression", time_limit=4)
+    shape = next(each for each in result.summary["influence"]["shapes"] if each["name"] == "c")
+    assert shape["n_rows"] < 20
+    assert_allclose(np.mean(shape["answers"], axis=1), 1 / 6, atol=0.08)
+
+
+def test_very_many_numbered_classes_are_called_classes_and_no_false_advice_is_given():
+    table = signal(900).assign(y=lambda t: pd.qcut(t.y, 110, labels=False))
+    result = compare(table, models="small tree", task="classification")
+    assert result.summary["columns"][0]["n_levels"] == 110
+    assert "--models" not in result.report()

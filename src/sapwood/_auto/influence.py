@@ -27,6 +27,7 @@ class Shape(NamedTuple):
     values: Floats
     answers: Floats
     """(values, outputs): the mean answer if every row had that value."""
+    n_rows: int
 
 
 class Influence(NamedTuple):
@@ -144,7 +145,10 @@ def _rises(witness: _Witness, columns: Integers, n_answers: int) -> Influence:
 
 
 def _shapes(witness: _Witness, columns: list[int], n_rows: int) -> list[Shape]:
-    bench, places = witness.bench, np.arange(min(n_rows, len(witness.rows)))
+    bench, n_rows = witness.bench, min(n_rows, len(witness.rows))
+    # So few rows, if drawn at random, would often be far too high or low, or all of a few classes.
+    order = np.argsort(bench.truth[witness.rows], kind="stable")
+    places = order[((np.arange(n_rows) + 0.5) * len(order) / n_rows).astype(int)]
     values, weights = bench.rows.values, bench.weights[witness.rows[places]]
     donors = {at: _typical(bench.columns[at], values[witness.rows, at]) for at in columns}
     changes = [
@@ -155,7 +159,7 @@ def _shapes(witness: _Witness, columns: list[int], n_rows: int) -> list[Shape]:
     means = np.average(witness.answers(places, changes), axis=1, weights=weights)
     each = np.split(means.reshape(len(changes), -1), np.cumsum([*map(len, donors.values())]))
     shapes = (
-        Shape(int(at), values[witness.rows[donors[at]], at], answers)
+        Shape(int(at), values[witness.rows[donors[at]], at], answers, n_rows)
         for at, answers in zip(columns, each, strict=False)
     )
     return [shape for shape in shapes if len(shape.values) > 1]

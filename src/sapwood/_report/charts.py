@@ -9,6 +9,8 @@ import numpy as np
 from sapwood._data.calendar import write_date
 
 _TICKS, _MARGIN = 4, 0.04
+_FARTHEST = 1e300
+"""Some files mark a gap with the largest float, on which a scale would overflow."""
 _SUFFIXES = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
@@ -21,8 +23,8 @@ class Scale(NamedTuple):
 
 
 def span(*values: Iterable[float], margin: float = _MARGIN) -> Scale:
-    """The scale that holds all the finite values."""
-    finite = [value for each in values for value in each if math.isfinite(value)] or [0.0]
+    """The scale that holds all the values that can be drawn."""
+    finite = [value for each in values for value in each if abs(value) < _FARTHEST] or [0.0]
     low, high = min(finite), max(finite)
     if high - low <= 1e-12 * abs(high):
         return Scale(low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1))
@@ -47,7 +49,7 @@ def chart(
             [
                 (across.place(x), round(100 - up.place(y), 1))
                 for x, y in zip(xs, ys, strict=True)
-                if math.isfinite(x) and math.isfinite(y)
+                if abs(x) < _FARTHEST > abs(y)
             ]
             for ys in series
         ],
@@ -58,8 +60,10 @@ def ticks(scale: Scale, kind: str) -> list[tuple[float, str]]:
     width = scale.high - scale.low
     if kind in ("date", "time"):
         places = (scale.low + width * np.array([0.15, 0.5, 0.85])).tolist()
-        part = slice(11, 16) if kind == "time" else slice(10 if width > 3 * 86_400 else 16)
-        return [(at, f"{write_date(at)} 00:00"[part]) for at in places]
+        if kind == "time":
+            return [(at, write_time(at)[: -3 if width > 600 else None]) for at in places]
+        length = 10 if width > 3 * 86_400 else 16
+        return [(at, f"{write_date(at)} 00:00"[:length]) for at in places]
     unit = 10.0 ** math.floor(math.log10(width / _TICKS))
     step = next(unit * each for each in (1, 2, 5, 10) if width / (unit * each) <= _TICKS + 1.5)
     places = [
@@ -71,4 +75,10 @@ def ticks(scale: Scale, kind: str) -> list[tuple[float, str]]:
     size, suffix = next((each for each in _SUFFIXES if 1e4 <= largest >= each[0]), (1, ""))
     if largest >= 1e12:
         size, suffix = 1, ""
-    return [(at, f"{at / size:.6g}{suffix if at else ''}") for at in places]
+    return [(at, f"{at / size:.13g}{suffix if at else ''}") for at in places]
+
+
+def write_time(seconds: float) -> str:
+    """A time of day, or a duration, whose hours may pass 24."""
+    minutes, rest = divmod(int(abs(seconds)), 60)
+    return f"{'-' if seconds <= -1 else ''}{minutes // 60:02}:{minutes % 60:02}:{rest:02}"

@@ -6,6 +6,7 @@ import numpy as np
 
 from sapwood._core.arrays import Floats
 from sapwood._data.calendar import write_date
+from sapwood._report.charts import write_time
 from sapwood._table.columns import TableColumn
 from sapwood._table.new_rows import Rows
 from sapwood._table.numbers import POINT
@@ -23,8 +24,8 @@ def written(column: TableColumn, value: float) -> str:
         return "yes" if value else "no"
     if column.kind == "date":
         return write_date(value)
-    if column.kind == "time" and 0 <= value < 86_400:
-        return str(np.datetime64(int(value), "s"))[-8:]
+    if column.kind == "time" and np.isfinite(value):
+        return write_time(value)
     return plain_number(value)
 
 

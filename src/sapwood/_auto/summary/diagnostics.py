@@ -9,7 +9,6 @@ from sapwood._auto.metrics import Answers
 from sapwood._auto.problem import Problem
 from sapwood._auto.summary.cells import cell, plain_number
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._table.findings import figure
 
 _POINTS, _WORST_ROWS, _WORST_COLUMNS, _MOST_CLASSES = 1200, 10, 4, 12
 _BANDS, _ROWS_IN_A_BAND, _THRESHOLDS = 10, 20, np.arange(100) / 100
@@ -71,7 +70,6 @@ def _of_classes(
         "labels": labels,
         "n_other_classes": bench.n_classes - len(kept),
         "confusion": cells.reshape(size, size).tolist(),
-        "is_weighted": bench.is_weighted,
     }
 
 
@@ -118,7 +116,7 @@ def _worst(problem: Problem, bench: Bench, answers: Answers, ranked: Integers) -
             "cells": [cell(problem.columns, problem.rows, row, at) for at in columns],
         }
         if classes is None or answers.classes is None:
-            return facts | {"actual": plain_number(truth[place]), "predicted": figure(value)}
+            return facts | {"actual": plain_number(truth[place]), "predicted": plain_number(value)}
         actual, predicted = map(str, classes[[truth[place], answers.classes[place]]].tolist())
         chance = float(value[truth[place]])
         return facts | {"actual": actual, "predicted": predicted, "chance": chance}

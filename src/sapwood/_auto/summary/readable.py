@@ -13,7 +13,8 @@ from sapwood._table.columns import TableColumn
 from sapwood._trees.conditions import conditions
 from sapwood._trees.view import LEAF, unpack
 
-_MOST_LEVELS, _MOST_TERMS, _DAY = 14, 25, 86_400
+_MOST_LEVELS, _MOST_TERMS = 14, 25
+_STEPS = {"date": (86_400, "a day later"), "time": (3600, "an hour more")}
 _SAMPLE, _MOST_PARTNERS, _ROWS_A_PARTNER = 2000, 300, 5
 _COLLINEAR = 10
 """The variance inflation from which a coefficient says little on its own."""
@@ -36,10 +37,10 @@ def small_tree(model: TableModel, bench: Bench) -> dict[str, Any]:
         }
         if left == LEAF:
             return facts | {"branches": []}
-        column, has_gaps = columns[at := nodes.feature[node]], np.isnan(bench.shared.X[:, at]).any()
+        column, cells = columns[nodes.feature[node]], bench.shared.X[:, nodes.feature[node]]
+        has_gaps = np.isnan(cells).any() and nodes.threshold[node] != np.inf
         gaps_side = 1 - nodes.missing_go_to_left[node]
-        tests = _tests(tree, left // 2, column, nodes.threshold[node])
-        has_gaps &= nodes.threshold[node] != np.inf
+        tests = _tests(tree, left // 2, column, cells)
         sides = (
             {"name": column.name, "test": test, "or_missing": bool(has_gaps and side == gaps_side)}
             for side, test in enumerate(tests)
@@ -49,12 +50,21 @@ def small_tree(model: TableModel, bench: Bench) -> dict[str, Any]:
     return describe(0, None)
 
 
-def _tests(tree: Any, split: int, column: TableColumn, threshold: float) -> tuple[str, ...]:
-    if column.kind == "boolean" and threshold < np.inf:
+def _tests(tree: Any, split: int, column: TableColumn, cells: Floats) -> tuple[str, ...]:
+    if column.kind == "boolean" and tree.splits["threshold"][split] < np.inf:
         return "is no", "is yes"
     kind = Column("category", column.levels) if column.levels else Column("number")
-    both = conditions(tree, split, kind, lambda limit: written(column, limit), _MOST_LEVELS)
+    both = conditions(tree, split, kind, lambda limit: _limit(column, limit, cells), _MOST_LEVELS)
     return tuple("≤" + test[2:] if test.startswith("<=") else test for test in both)
+
+
+def _limit(column: TableColumn, limit: float, cells: Floats) -> str:
+    """With more digits where the usual ones would send a row the wrong way."""
+    text, n_left, digits = written(column, limit), np.count_nonzero(cells <= limit), 6
+    if column.kind == "number":
+        while np.count_nonzero(cells <= float(text.replace(",", ""))) != n_left:
+            text = f"{limit:,.{(digits := digits + 1)}g}"
+    return text
 
 
 def coefficients(model: TableModel, bench: Bench, outputs: list[int]) -> dict[str, Any]:
@@ -74,12 +84,14 @@ def coefficients(model: TableModel, bench: Bench, outputs: list[int]) -> dict[st
     def describe(at: int) -> dict[str, Any]:
         term = terms[at]
         column, is_number = columns[term["column"]], bool(term["scale"])
-        unit = _DAY if column.kind == "date" else 1
+        unit, step = _STEPS.get(column.kind, (1, None))
+        level = term["origin"] if term["is_indicator"] else None
+        level = 1 if is_number and column.kind == "boolean" else level
         return {
             "name": column.name,
-            "level": written(column, term["origin"]) if term["is_indicator"] else None,
+            "level": None if level is None else written(column, level),
             "is_gap": not (is_number or term["is_indicator"]),
-            "per": "day" if column.kind == "date" else None,
+            "step": step,
             "coefficients": (coefs[at] * (term["scale"] * unit if is_number else 1)).tolist(),
             "size": float(sizes[at]),
             "collinear_with": columns[partners[at]].name if at in partners else None,

@@ -3,17 +3,17 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from sapwood import __version__
 from sapwood._auto.bench import Bench
 from sapwood._auto.influence import Influence
 from sapwood._auto.metrics import Answers
+from sapwood._auto.portfolio import plan
 from sapwood._auto.problem import Problem
 from sapwood._auto.summary.cells import describe_column, written
 from sapwood._auto.summary.diagnostics import diagnose, leading_classes
 from sapwood._auto.summary.readable import coefficients, small_tree
 from sapwood._auto.summary.recipe import recipe
+from sapwood._table.columns import TableColumn
 from sapwood._table.findings import GRAVE, notes
 
 if TYPE_CHECKING:
@@ -29,8 +29,8 @@ def summarise(
     model, classes = result.model, problem.target.classes
     labels = [] if classes is None else [str(label) for label in classes.tolist()]
     shown = leading_classes(bench, _MOST_LINES)
-    linear = result.models.get("logistic regression" if labels else "linear regression")
-    tree = result.models.get("small tree")
+    linear_name = "logistic regression" if labels else "linear regression"
+    linear, tree = result.models.get(linear_name), result.models.get("small tree")
     return {
         "version": __version__,
         "target": model.target,
@@ -41,6 +41,7 @@ def summarise(
         "n_rows": result.n_rows,
         "n_columns": len(model.columns),
         "folds": result.folds,
+        "weight": problem.request.weight,
         "model": model.name,
         "members": {member.name: member.weight for member in model.members},
         "can_explain": model.explained_by is not None,
@@ -53,9 +54,11 @@ def summarise(
         "influence": _influence(influence, problem, shown),
         "diagnostics": diagnose(problem, bench, answers, influence.columns),
         "tree": tree and small_tree(tree, bench),
+        "linear_name": linear_name,
+        "linear_suits": any(each.name == linear_name for each in plan(bench)),
         "linear": linear and coefficients(linear, bench, shown),
         "form": str(result.form),
-        "columns": _columns(problem),
+        "columns": _columns(problem, labels),
         "recipe": recipe(problem.request),
     }
 
@@ -74,6 +77,7 @@ def _influence(influence: Influence, problem: Problem, shown: list[int]) -> dict
             {
                 "name": (column := problem.columns[shape.column]).name,
                 "kind": column.kind,
+                "n_rows": shape.n_rows,
                 "values": shape.values.tolist(),
                 "labels": [written(column, value) for value in shape.values],
                 "answers": shape.answers[:, shown].T.tolist(),
@@ -83,7 +87,7 @@ def _influence(influence: Influence, problem: Problem, shown: list[int]) -> dict
     }
 
 
-def _columns(problem: Problem) -> list[dict[str, Any]]:
+def _columns(problem: Problem, labels: list[str]) -> list[dict[str, Any]]:
     """Those with a part of their own or left out, and then the first of those that were used."""
     request, rows = problem.request, problem.rows
     used = {column.name for column in problem.columns}
@@ -94,8 +98,11 @@ def _columns(problem: Problem) -> list[dict[str, Any]]:
         if finding.column and finding.kind in ("identifier", "constant", "target_copy")
     }
     parts = {name: role for role, name in request.roles.items()}
-    truth = problem.target.values.astype(np.float64)
-    target = describe_column(problem.target.column, None if problem.target.n_classes else truth)
+    dropped = [{"name": name, "use": use} for name, use in others.items() if name not in parts]
+    if labels:
+        target = describe_column(TableColumn(request.target, "category", tuple(labels)), None)
+    else:
+        target = describe_column(problem.target.column, problem.target.values)
     return [
         target | {"use": parts.pop(request.target)},
         *({"name": name, "use": use} for name, use in parts.items() if name not in used),
@@ -103,5 +110,5 @@ def _columns(problem: Problem) -> list[dict[str, Any]]:
             describe_column(column, rows.values[:, at]) | {"use": parts.get(column.name, "feature")}
             for at, column in enumerate(problem.columns[:_MOST_COLUMNS])
         ),
-        *({"name": name, "use": use} for name, use in [*others.items()][:_MOST_COLUMNS]),
+        *dropped[:_MOST_COLUMNS],
     ]
