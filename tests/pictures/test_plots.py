@@ -270,3 +270,56 @@ def test_given_axes_are_used_and_too_few_are_refused(wave):
     assert len(pyplot.get_fignums()) == 1
     with pytest.raises(ValueError, match="needs 2 axes"):
         plot.fit(models, *wave, ax=axes[0])
+
+
+def test_two_categories_are_jittered_apart_from_each_other():
+    points = plot.scatter(["p"] * 200, ["q"] * 200).collections[0].get_offsets()
+    assert abs(np.corrcoef(points.T)[0, 1]) < 0.3
+
+
+@pytest.mark.parametrize("labels", [(1, 2), (-1, 1), ("no", "yes")])
+def test_a_probability_runs_between_the_classes_whatever_their_labels(wave, labels):
+    X, y = pd.DataFrame({"dose": wave[0][:, 0]}), np.array(labels)[(wave[1] > 0) * 1]
+    ax = plot.fit(sapwood.LogisticRegression().fit(X, y), X.dose.rename(None), y, cv=3)
+    assert_array_equal(ax.collections[0].get_offsets()[:, 1].round(), wave[1] > 0)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [*map(str, labels)]
+    assert "CV accuracy 0." in ax.get_title()
+
+
+def test_a_pipeline_s_title_leaves_room_for_its_score(wave):
+    axes = plot.fit([polynomial(degree).fit(*wave) for degree in (1, 4, 15)], *wave, cv=3)
+    assert axes[2].get_title().startswith("PolynomialFeatures(degree=15")
+    assert "CV MSE" in axes[2].get_title()
+
+
+def test_dates_are_legible_in_small_panels_and_on_a_boundary():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=90, freq="10D"), "n": range(90)})
+    y = np.arange(90) // 9
+    boundary = plot.decision_boundary(sapwood.DecisionTreeClassifier().fit(X, y), X, y)
+    assert len(set(boundary.collections[0].cmap.colors)) == 10
+    for ax in (boundary, plot.features(X, y)[0]):
+        ax.figure.canvas.draw()
+        boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+        assert "2021" in [label.get_text() for label in ax.get_xticklabels()]
+        assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_a_search_over_separate_grids_gets_a_curve(wave):
+    grids = [{"max_depth": [1, 2, 3]}, {"min_samples_leaf": [1, 5]}]
+    search = sapwood.GridSearchCV(sapwood.DecisionTreeRegressor(), grids).fit(*wave)
+    assert plot.search_scores(search).get_xlabel() == "max_depth"
+    with pytest.raises(ValueError, match="No candidate sets both"):
+        plot.search_scores(search, "max_depth", "min_samples_leaf")
+
+
+def test_penalties_that_start_at_zero_are_spread_out(wave):
+    ax = plot.validation_curve(sapwood.Ridge(), *wave, "alpha", [0, 0.1, 1, 10, 100])
+    assert ax.get_xscale() == "symlog"
+
+
+def test_diagnostics_skip_gaps_and_shade_from_zero():
+    ax = plot.predicted_against_actual([1, None, 3], [1, 2, 4])
+    assert ax.texts[0].get_text() == "2 of 3 rows"
+    assert plot.confusion([0, 0, 1, 1], [0, 1, 0, 1]).images[0].norm.vmin == 0
+    with pytest.raises(ValueError, match="2 predictions for 4 values"):
+        plot.confusion([0, 0, 1, 1], [0, 1])

@@ -34,10 +34,10 @@ class Variable(NamedTuple):
             return rows
         return np.sort(generator(0).choice(rows, most, replace=False))
 
-    def jittered(self, rows: Integers) -> Floats:
+    def jittered(self, rows: Integers, axis: int) -> Floats:
         """The values at `rows`. Categories are spread out, so that points do not hide."""
         reach = _JITTER if self.column.levels else 0
-        return self.values[rows] + generator(len(self.name)).uniform(-reach, reach, len(rows))
+        return self.values[rows] + generator(0, axis).uniform(-reach, reach, len(rows))
 
 
 class _Reader(BaseEstimator):

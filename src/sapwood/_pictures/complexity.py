@@ -160,8 +160,9 @@ def search_scores(
             raise ValueError(f"The search has no {given!r}. Choose from {list(known)}.")
     if x is None:
         x, *others = sorted(tried.keys() - {y}, key=lambda name: (-len(tried[name]), name))
-        is_grid = others and 1 < len(tried[others[0]]) * len(tried[x]) <= 2 * len(candidates)
-        y = y or (others[0] if is_grid and len(tried[others[0]]) > 1 else None)
+        y = y or next((name for name in others[:1] if _is_grid(candidates, x, name)), None)
+    if y is not None and not any(x in each and y in each for each in candidates):
+        raise ValueError(f"No candidate sets both {x!r} and {y!r}. Give one alone for a curve.")
     scoring = search.scoring.get(metric) if isinstance(search.scoring, dict) else search.scoring
     name, sign = _score_name(metric if isinstance(scoring, list | tuple) else scoring, search)
     across, down = tried[x], tried[y] if y else {"": None}
@@ -192,6 +193,12 @@ def _values_of(candidates: Sequence[dict[str, Any]], name: str) -> dict[str, Any
     return dict(sorted(values.items(), key=lambda pair: pair[1])) if is_numbers else values
 
 
+def _is_grid(candidates: Sequence[dict[str, Any]], x: str, y: str) -> bool:
+    """Whether the candidates fill half of a heat map that has several rows."""
+    across, down = (len(_values_of(candidates, name)) for name in (x, y))
+    return down > 1 and across * down <= 2 * sum(x in each and y in each for each in candidates)
+
+
 def _written(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
@@ -214,8 +221,9 @@ def _place_values(ax: Axes, values: list[Any]) -> Floats:
         style.label_levels(ax.xaxis, [_written(value) for value in values])
         return np.arange(len(values), dtype=float)
     places = np.array(values, float)
-    if 0 < places.min() * _WIDE_RANGE <= places.max() > 4 * np.median(places):
-        ax.set_xscale("log")
+    least = places[places > 0].min(initial=np.inf)
+    if places.min() >= 0 and least * _WIDE_RANGE <= places.max() > 4 * np.median(places):
+        style.log_x(ax, places)
     elif (places == places.round()).all():
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return places

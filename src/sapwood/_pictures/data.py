@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 from scipy.special import stdtrit
 
 from sapwood._core.arrays import Array
@@ -25,7 +26,7 @@ def draw_points(ax: Axes, x: Variable, y: Variable, colour: str = style.BLUE) ->
     """All of them, or a sample that is noted in the corner."""
     both = x._replace(values=np.where(np.isfinite(y.values), x.values, np.nan))
     rows = both.some_rows(MOST_POINTS)
-    places = x.shown(x.jittered(rows)), y.shown(y.jittered(rows))
+    places = x.shown(x.jittered(rows, 0)), y.shown(y.jittered(rows, 1))
     ax.scatter(*places, color=colour, **style.dot_style(len(rows)))
     style.note_sample(ax, len(rows), len(x.values))
     style.label_axis(ax.xaxis, x)
@@ -116,6 +117,7 @@ def target(y: Any, *, bins: Any = None, ax: Axes | None = None) -> Axes:
         return style.finish(ax, xlabel="rows", ylabel=aim.name)
     if bins is None and len(values) and np.ptp(values) < 40 and (values == values.round()).all():
         bins = np.arange(values.min() - 0.5, values.max() + 1)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     counts, edges = np.histogram(
         values, min(int(len(values) ** 0.5) + 1, 40) if bins is None else bins
     )

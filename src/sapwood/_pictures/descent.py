@@ -15,7 +15,7 @@ _FAR = 1e6
 
 
 def loss_curve(models: Any, *, ax: Axes | None = None) -> Axes:
-    """The loss after each step, epoch or round, on a log scale if it falls a hundredfold.
+    """The loss after each step or epoch, on a log scale if it falls a hundredfold.
 
     Parameters
     ----------

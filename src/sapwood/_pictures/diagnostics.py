@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import AutoLocator
 from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, PredictionErrorDisplay, confusion_matrix
 
 from sapwood._combine.agreement import agreement as share_agreed
+from sapwood._core.arrays import Array
 from sapwood._data.classes import encode_classes
 from sapwood._pictures import style
 from sapwood._pictures.data import MOST_POINTS
 
 _MOST_WRITTEN = 15
+_PALE = LinearSegmentedColormap.from_list("pale", ["white", style.SKY])
 
 
 def predicted_against_actual(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
@@ -40,10 +43,18 @@ def residuals(y_true: Any, y_pred: Any, *, ax: Axes | None = None) -> Axes:
     return _errors(y_true, y_pred, "residual_vs_predicted", label, style.one_panel(ax))
 
 
-def _errors(y_true: Any, y_pred: Any, kind: Any, label: str, ax: Axes) -> Axes:
+def _paired(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
     y_true, y_pred = np.ravel(y_true), np.ravel(y_pred)
     if len(y_true) != len(y_pred):
         raise ValueError(f"There are {len(y_pred):,} predictions for {len(y_true):,} values.")
+    return y_true, y_pred
+
+
+def _errors(y_true: Any, y_pred: Any, kind: Any, label: str, ax: Axes) -> Axes:
+    pairs = np.array(_paired(y_true, y_pred), np.float64)
+    y_true, y_pred = pairs[:, np.isfinite(pairs).all(axis=0)]
+    if not len(y_true):
+        raise ValueError("No row has both a value and a prediction.")
     PredictionErrorDisplay.from_predictions(
         y_true,
         y_pred,
@@ -56,7 +67,7 @@ def _errors(y_true: Any, y_pred: Any, kind: Any, label: str, ax: Axes) -> Axes:
     )
     for axis in (ax.xaxis, ax.yaxis):  # in place of ticks at the least and greatest values
         axis.set_major_locator(AutoLocator())
-    style.note_sample(ax, min(len(y_true), MOST_POINTS), len(y_true))
+    style.note_sample(ax, min(len(y_true), MOST_POINTS), pairs.shape[1])
     return style.finish(ax, xlabel="predicted", ylabel=label)
 
 
@@ -73,8 +84,8 @@ def confusion(
     ax : Axes, default=None
     """
     # Numbering the labels first is many times faster, where they are text.
-    (classes,), codes = encode_classes(np.concat([np.ravel(y_true), np.ravel(y_pred)])[:, None])
-    matrix = confusion_matrix(*np.split(codes[:, 0], [len(y_true)]), normalize=normalize)
+    (classes,), codes = encode_classes(np.concat(_paired(y_true, y_pred))[:, None])
+    matrix = confusion_matrix(*np.split(codes[:, 0], 2), normalize=normalize)
     side, is_written = (
         float(np.clip(2 + 0.45 * len(classes), 3.6, 8)),
         len(classes) <= _MOST_WRITTEN,
@@ -82,10 +93,12 @@ def confusion(
     ax = style.one_panel(ax, (side + 0.4, side))
     ConfusionMatrixDisplay(matrix).plot(
         ax=ax,
-        cmap="Blues",
+        cmap=_PALE if is_written else "Blues",
         include_values=is_written,
         colorbar=not is_written,
         values_format=".0%" if normalize else ",d",
+        im_kw={"vmin": 0},
+        text_kw={"color": style.INK},
     )
     for axis in (ax.xaxis, ax.yaxis):
         style.label_levels(axis, classes.tolist(), most=40)

@@ -7,9 +7,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from sklearn.inspection import DecisionBoundaryDisplay
+from matplotlib.dates import date2num
 
 from sapwood._core.arrays import Array, Floats
+from sapwood._data.schema import Column
 from sapwood._data.variables import Variable, as_table, read_target, read_variables
 from sapwood._pictures import style
 from sapwood._pictures.data import MOST_POINTS, draw_points, read_pair
@@ -17,6 +18,7 @@ from sapwood._search.validation import cross_val_score
 from sapwood._table.findings import figure
 
 _STEPS, _CELLS, _MARGIN, _MOST_NAMED = 1500, 300, 0.05, 12
+_MSE = "neg_mean_squared_error"
 
 
 def fit(
@@ -41,13 +43,16 @@ def fit(
     truth : function, default=None
         The true curve, which is drawn dashed.
     cv : int or splitter, default=None
-        If given, each title has the mean squared error over these folds, and its deviation.
+        If given, each title has the mean squared error or the accuracy over these folds, and its
+        deviation.
     ax : Axes or array of them, default=None
     """
     titled, (x, aim) = style.by_title(models), read_pair(X, y)
     grid = x.shown(_span(x, _STEPS, 0))
     axes = style.panels(len(titled), ax, sharex=True, sharey=True)
     for each, (title, model) in zip(axes, titled.items(), strict=True):
+        if (classes := getattr(model, "classes_", None)) is not None:
+            aim = _as_outcome(aim, y, classes)
         draw_points(each, x, aim)
         curve = _predict(model, _like(X, model, [x], [grid]))
         low, high = each.get_ylim()
@@ -64,17 +69,24 @@ def fit(
         each.set_ylim(low, high)
         if cv is not None:
             rows = as_table(X) if hasattr(model, "feature_names_in_") else x.values[:, None]
-            errors = -cross_val_score(model, rows, y, cv=cv, scoring="neg_mean_squared_error")
-            title = f"{title}\nCV MSE {figure(errors.mean())} ± {figure(errors.std())}"
+            name, scoring = ("MSE", _MSE) if classes is None else ("accuracy", "accuracy")
+            scores = abs(cross_val_score(model, rows, y, cv=cv, scoring=scoring))
+            title = f"{title}\nCV {name} {figure(scores.mean())} ± {figure(scores.std())}"
         style.finish(each, title)
     return style.returned(axes)
+
+
+def _as_outcome(aim: Variable, y: Any, classes: Array) -> Variable:
+    """The classes at 0 and 1, whatever their labels, so that a probability runs between them."""
+    if len(classes) != 2:
+        raise ValueError("A curve is for numbers or two classes. Try decision_boundary.")
+    values = np.where(np.isnan(aim.values), np.nan, np.ravel(y) == classes[1])
+    return Variable(aim.name, values, Column("category", tuple(classes.tolist())))
 
 
 def _predict(model: Any, rows: Any) -> Floats:
     if (classes := getattr(model, "classes_", None)) is None:
         return np.ravel(model.predict(rows))
-    if len(classes) != 2:
-        raise ValueError("A curve is for numbers or two classes. Try decision_boundary.")
     if hasattr(model, "predict_proba"):
         return model.predict_proba(rows)[:, 1]
     return (model.predict(rows) == classes[1]).astype(float)
@@ -96,19 +108,17 @@ def decision_boundary(models: Any, X: Any, y: Any, *, ax: Any = None) -> Axes | 
     aim, (first, second) = read_target(y, len(variables[0].values)), variables
     rows = first._replace(values=first.values + second.values).some_rows(MOST_POINTS // 2)
     labels = np.ravel(np.asarray(y))[rows]
-    plane = np.meshgrid(*(_span(each, _CELLS, _MARGIN) for each in variables))
+    plane = np.meshgrid(*(each.shown(_span(each, _CELLS, _MARGIN)) for each in variables))
     axes = style.panels(len(titled), ax, sharex=True, sharey=True)
     for each, (title, model) in zip(axes, titled.items(), strict=True):
         if (classes := getattr(model, "classes_", None)) is None:
             raise ValueError(f"A decision boundary needs a fitted classifier. Got {title}.")
-        grid = [v.shown(values.ravel()) for v, values in zip(variables, plane, strict=True)]
+        grid = [values.ravel() for values in plane]
         predicted = np.searchsorted(classes, model.predict(_like(X, model, variables, grid)))
         colours = [style.marker_style(at)["color"] for at in range(len(classes))]
-        DecisionBoundaryDisplay(
-            xx0=plane[0], xx1=plane[1], n_classes=2, response=predicted.reshape(plane[0].shape)
-        ).plot(
-            "pcolormesh",
-            each,
+        each.pcolormesh(
+            *map(_placed, plane),
+            predicted.reshape(plane[0].shape),
             cmap=ListedColormap(colours),
             vmin=-0.5,
             vmax=len(classes) - 0.5,
@@ -117,12 +127,20 @@ def decision_boundary(models: Any, X: Any, y: Any, *, ax: Any = None) -> Axes | 
         )
         for at, label in enumerate(classes):
             own, looks = rows[labels == label], style.dot_style(len(rows)) | style.marker_style(at)
-            each.scatter(first.values[own], second.values[own], **looks, **style.named(label))
+            across, up = (_placed(v.shown(v.values[own])) for v in variables)
+            each.scatter(across, up, **looks, **style.named(label))
         if each is axes[0] and len(classes) <= _MOST_NAMED:
             style.legend(each, title=style.plain(aim.name), frameon=True, markerscale=1.5)
         style.note_sample(each, len(rows), len(aim.values))
-        style.finish(each, title, xlabel=first.name, ylabel=second.name)
+        style.label_axis(each.xaxis, first)
+        style.label_axis(each.yaxis, second)
+        style.finish(each, title)
     return style.returned(axes)
+
+
+def _placed(values: Array) -> Floats:
+    """Dates as matplotlib's numbers, or it would convert each cell of a mesh to place a legend."""
+    return date2num(values) if values.dtype.kind == "M" else values
 
 
 def _span(variable: Variable, count: int, margin: float) -> Floats:
@@ -137,7 +155,7 @@ def _like(X: Any, model: Any, variables: Sequence[Variable], columns: Sequence[A
     """New rows in the form that the model was fitted to."""
     if (names := getattr(model, "feature_names_in_", None)) is None:
         return np.column_stack(columns)
-    frame = nw.from_native(as_table(X), pass_through=True)
+    frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         named = {each.name: values for each, values in zip(variables, columns, strict=True)}
         return nw.from_dict(named, backend=frame.implementation).to_native()

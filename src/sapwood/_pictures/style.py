@@ -22,6 +22,8 @@ COLOURS = BLUE, RED, GREEN, ORANGE, PINK, SKY = (
     "#cc79a7",
     "#56b4e9",
 )
+# Four darker ones, so that each of ten classes has a colour of its own.
+_CLASS_COLOURS = *COLOURS, "#332288", "#999933", "#882255", "#555555"
 INK, GREY = "#1d2327", "#7a858d"
 _DASHES, _MARKERS = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1))), "os^DvPX"
 SIZE = 5.6, 3.8
@@ -86,7 +88,8 @@ def line_style(number: int) -> dict[str, Any]:
 
 
 def marker_style(number: int) -> dict[str, Any]:
-    return {"color": COLOURS[number % len(COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
+    colour = _CLASS_COLOURS[number % len(_CLASS_COLOURS)]
+    return {"color": colour, "marker": _MARKERS[number % len(_MARKERS)]}
 
 
 def dot_style(count: int) -> dict[str, Any]:
@@ -101,8 +104,9 @@ def plain(text: Any, longest: int = _LONGEST_LABEL) -> str:
 
 
 def wrapped(text: Any, width: int) -> str:
-    lines = (part for line in str(text).splitlines() for part in textwrap.wrap(line, width))
-    return "\n".join(plain(line, width) for line in list(lines)[:4])
+    """Each line is cut short by itself, so that a long name does not push out a score."""
+    wrap = textwrap.TextWrapper(width, max_lines=4, placeholder="…").wrap
+    return "\n".join(plain(part, width) for line in str(text).splitlines() for part in wrap(line))
 
 
 def by_title(models: Any) -> dict[str, Any]:
@@ -111,13 +115,19 @@ def by_title(models: Any) -> dict[str, Any]:
         titled = {str(title): model for title, model in models.items()}
     else:
         listed = models if isinstance(models, list | tuple) else [models]
-        names = [" ".join(repr(model).split()) for model in listed]
+        names = [_title(model) for model in listed]
         is_clear = len(set(names)) == len(names)
-        names = names if is_clear else [f"{at}: {name}" for at, name in enumerate(names, 1)]
+        names = names if is_clear else [f"{at} {name}".strip() for at, name in enumerate(names, 1)]
         titled = dict(zip(names, listed, strict=True))
     if not titled:
         raise ValueError("Give at least one model.")
     return titled
+
+
+def _title(model: Any) -> str:
+    if hasattr(model, "steps"):
+        return ", ".join(filter(None, (_title(step) for _, step in model.steps)))
+    return " ".join(repr(model).split()) if hasattr(model, "fit") else ""
 
 
 def legend(ax: Axes, **options: Any) -> None:
@@ -137,6 +147,7 @@ def label_axis(axis: Any, variable: Variable) -> None:
     if variable.column.levels:
         label_levels(axis, variable.column.levels)
     elif variable.column.kind == "date":
+        axis.set_major_locator(dates.AutoDateLocator(minticks=2, maxticks=6))
         axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
 
 
@@ -146,6 +157,14 @@ def label_levels(axis: Any, levels: Sequence[Any], most: int = _MOST_LEVELS) -> 
     is_crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 36
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axis.set_ticks(places, labels, **slant)
+
+
+def log_x(ax: Axes, values: Array) -> None:
+    """A penalty of zero gets a place too."""
+    if values.min() > 0:
+        ax.set_xscale("log")
+    elif values.max() > 0:
+        ax.set_xscale("symlog", linthresh=values[values > 0].min())
 
 
 def finish(ax: Axes, title: Any = None, **labels: str) -> Axes:

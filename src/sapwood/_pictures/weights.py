@@ -41,8 +41,9 @@ def coefficients(
         if len(rows := np.atleast_2d(rows)) == 1:
             found[title] = names, rows[0]
         else:
-            outputs = getattr(model, "classes_", range(len(rows)))
-            found |= {f"{title}: {o}": (names, row) for o, row in zip(outputs, rows, strict=True)}
+            kind = "class" if hasattr(model, "classes_") else "output"
+            outputs = zip(getattr(model, "classes_", range(len(rows))), rows, strict=True)
+            found |= {f"{title}\n{kind} {output}": (names, row) for output, row in outputs}
     height = _height(min(most, max(len(names) for names, _ in found.values())))
     size = style.SIZE[0] if len(found) == 1 else 3.0, height
     axes = style.panels(len(found), ax, size, across=5, sharex=True)
@@ -70,10 +71,7 @@ def coefficient_path(table: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(alphas[order], rows[order][:, largest[_NAMED_PATHS:]], color=style.GREY, lw=0.6)
     best = alphas[np.argmin(np.asarray(table[table.columns[1]]))]
     ax.axvline(best, color=style.INK, lw=0.8, ls=":", **style.named("least held-out error"))
-    if alphas.min() > 0:
-        ax.set_xscale("log")
-    elif alphas.max() > 0:
-        ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
+    style.log_x(ax, alphas)
     style.legend(ax, loc="upper left", bbox_to_anchor=(1, 1))
     return style.finish(ax, xlabel="alpha", ylabel="coefficient")
 

@@ -65,7 +65,7 @@ def _describe(curve: SplitCurve) -> dict[str, Any]:
     (variable,), target, places = curve.variables.values(), curve.target, curve.spaced(_CUTS)
     rows = variable.some_rows(_POINTS)
     rows = rows[np.argsort(variable.values[rows])]
-    xs, ys = variable.values[rows], target.jittered(rows)
+    xs, ys = variable.values[rows], target.jittered(rows, 1)
     heights = [curve.heights(means[places]) for means in (curve.mean_left, curve.mean_right)]
     across, up = span(xs, curve.cut[places]), span(ys, *heights)
     scores = span([0], curve.score[places])
