@@ -77,8 +77,8 @@ plot.fit(fits, x, y, truth=wave, cv=folds)
 # A penalty treats all weights alike, and a weight's size depends on its column's units. So columns
 # are standardised first. Only then does a longer bar mean a larger effect.
 #
-# These are the 442 diabetes patients of Efron, Hastie, Johnstone and Tibshirani (2004), who ship
-# with scikit-learn, already on one scale. `s1` and `s2` are closely correlated, and without a
+# These are the 442 diabetes patients of Efron, Hastie, Johnstone and Tibshirani (2004). The table
+# ships with scikit-learn, already on one scale. `s1` and `s2` are closely correlated, and without a
 # penalty they get large weights that cancel.
 diabetes = load_diabetes()
 patients, progress = pl.DataFrame(diabetes.data, list(diabetes.feature_names)), diabetes.target
