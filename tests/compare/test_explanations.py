@@ -109,3 +109,14 @@ def test_a_duration_can_be_a_reason():
     model = compare(table, models="linear regression").model
     reasons = model.explain(table[:1].assign(a=pd.Timedelta(hours=50)), 1)
     assert reasons.row(0)[:2] == ("a", "2d 2h")
+
+
+def test_a_duration_can_be_an_identifier_and_a_reason(tmp_path):
+    table = signal().assign(wait=lambda t: pd.to_timedelta((t.pop("a") * 30).round(), "h"))
+    sapwood.save(compare(table, models="small tree").model, saved := tmp_path / "model.sapwood")
+    table.assign(wait=pd.Timedelta(hours=50)).to_parquet(new := tmp_path / "new.parquet")
+    flags = "--id", "wait", "--explain", "1", "--out", (out := tmp_path / "out.csv")
+    assert main(["predict", *map(str, (saved, new, *flags))]) == 0
+    assert (
+        pl.read_csv(out).row(0, named=True).items() >= {"wait": "2d 2h", "value_1": "2d 2h"}.items()
+    )

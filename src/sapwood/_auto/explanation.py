@@ -153,7 +153,7 @@ def reason_columns(
         effects[block] = parts[np.arange(len(parts)), outputs[block], :-1]
     largest = np.argsort(-abs(effects), axis=1, kind="stable")[:, :count]
     names = pl.Series([column.name for column in model.columns])
-    written = pl.concat(map(_written, cells))
+    written = pl.concat([as_text(column).str.head(_LONGEST_VALUE) for column in cells])
     columns = {}
     for number, chosen in enumerate(largest.T, 1):
         effect = effects[np.arange(n_rows), chosen]
@@ -163,9 +163,3 @@ def reason_columns(
         columns[f"value_{number}"] = written.gather(places * n_rows + pl.Series(np.arange(n_rows)))
         columns[f"effect_{number}"] = pl.Series(effect)
     return columns | {"explained_by": pl.repeat(model.name, n_rows, dtype=pl.String, eager=True)}
-
-
-def _written(cells: pl.Series) -> pl.Series:
-    # polars will not cast a duration to text.
-    text = cells.dt.to_string("polars") if cells.dtype == pl.Duration else as_text(cells)
-    return text.str.head(_LONGEST_VALUE)

@@ -17,6 +17,7 @@ from sapwood._auto.decisions import Decision
 from sapwood._auto.explanation import reason_columns, take_apart
 from sapwood._auto.features import Features, Inputs
 from sapwood._auto.intervals import Residuals
+from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.threads import blocks
 from sapwood._table.columns import TableColumn
@@ -102,6 +103,7 @@ class TableModel:
             return None
         return self.classes_.tolist()[self.decision.positive]
 
+    @by_partition
     def predict(self, table: Any, *, threshold: float | None = None, **options: Any) -> Array:
         """Predict the target for each row.
 
@@ -123,12 +125,14 @@ class TableModel:
         self.check_request(threshold=threshold)
         return self.decide(self._answer_all(table, options), threshold)
 
+    @by_partition
     def predict_proba(self, table: Any, **options: Any) -> Floats:
         """The probability of each class, of shape (n_rows, n_classes). See `predict`."""
         if self.classes_ is None:
             raise ValueError(f"This model predicts {self.target!r} as a number, not as classes.")
         return self._answer_all(table, options)
 
+    @by_partition
     def predict_interval(self, table: Any, level: float = 0.9, **options: Any) -> Floats:
         """Bounds that hold the target in this share of rows: (n_rows, 2). See `predict`."""
         self.check_request(level=level)
@@ -140,6 +144,7 @@ class TableModel:
         """The model that reasons come from: this one, unless it holds a network."""
         return None if self._explainer is None else self._explainer.name
 
+    @by_partition
     def predict_contributions(self, table: Any, **options: Any) -> Floats:
         """How much each column moves each row's answer from the usual one. See `predict`.
 
@@ -151,7 +156,7 @@ class TableModel:
         """
         self.check_request(n_reasons=1)
         parts, findings = self._for_batches(lambda rows, *_: self.take_apart(rows), table, options)
-        _warn(findings)
+        _warn(findings, stacklevel=4)
         return np.concat(parts)[:, 0] if self.classes_ is None else np.concat(parts)
 
     def explain(self, table: Any, n_reasons: int = 3, **options: Any) -> pl.DataFrame:
@@ -273,7 +278,7 @@ class TableModel:
         else:
             parts, findings = self._for_batches(lambda rows, *_: self.answer(rows), source, options)
             answers = np.concat(parts)
-        _warn(findings, stacklevel=4)
+        _warn(findings, stacklevel=5)
         return answers
 
 

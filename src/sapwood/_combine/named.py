@@ -138,8 +138,8 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
 
     @contextmanager
     def _fitting(self, X: Any, y: Any) -> Iterator[tuple[Any, Target]]:
-        refuse_dask(self, X, y)
         """Checks all but the cells of `X`, which are for each member to read in its own way."""
+        refuse_dask(self, X, y)
         check_parameters(self, self._rules)
         self._check_members()
         with whole_or_unchanged(self):

@@ -31,3 +31,9 @@ def write_date(seconds: float) -> str:
     if not abs(seconds) < _FARTHEST:
         return f"{seconds:g}"
     return str(np.datetime64(int(seconds // 1), "s")).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def write_time(seconds: float) -> str:
+    """A time of day, or a duration, whose hours may pass 24."""
+    minutes, rest = divmod(int(abs(seconds)), 60)
+    return f"{'-' if seconds <= -1 else ''}{minutes // 60:02}:{minutes % 60:02}:{rest:02}"

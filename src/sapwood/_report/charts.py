@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._data.calendar import write_date
+from sapwood._data.calendar import write_date, write_time
 
 _TICKS, _MARGIN = 4, 0.04
 _FARTHEST = 1e300
@@ -76,9 +76,3 @@ def ticks(scale: Scale, kind: str) -> list[tuple[float, str]]:
     if largest >= 1e12:
         size, suffix = 1, ""
     return [(at, f"{at / size:.13g}{suffix if at else ''}") for at in places]
-
-
-def write_time(seconds: float) -> str:
-    """A time of day, or a duration, whose hours may pass 24."""
-    minutes, rest = divmod(int(abs(seconds)), 60)
-    return f"{'-' if seconds <= -1 else ''}{minutes // 60:02}:{minutes % 60:02}:{rest:02}"

@@ -98,7 +98,7 @@ class NewRows:
 
     def has_only_ascii(self, names: Sequence[str]) -> bool:
         batches = self.sheet.batches(names) if names else ()
-        columns = (cells.cast(pl.String) for batch in batches for cells in batch.values())
+        columns = (as_text(cells) for batch in batches for cells in batch.values())
         return not any(cells.str.contains("[^[:ascii:]]").any() for cells in columns)
 
     def findings(self) -> list[Finding]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from sapwood._core.arrays import Array, Integers
+from sapwood._table.words import as_text
 
 MARK = codecs.BOM_UTF8
 """Without it at the start, Excel reads a file in the machine's own code page."""
@@ -40,6 +41,7 @@ def csv_file(table: pl.DataFrame) -> bytes:
 
 def _guarded(cells: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    cells = as_text(cells) if cells.dtype == pl.Duration else cells
     if cells.dtype == pl.Boolean:
         return cells.cast(pl.String).str.to_titlecase()
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):

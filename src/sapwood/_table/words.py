@@ -35,6 +35,8 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         # One gap turns a pandas column of codes into floats, and 7.0 must still match "7".
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Duration:  # which polars will not cast
+        return cells.dt.to_string("polars")
     text = cells.cast(pl.String).str.strip_chars()
     return text.set(text == "", None)
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from sapwood._core.arrays import Floats
-from sapwood._data.calendar import write_date
-from sapwood._report.charts import write_time
+from sapwood._data.calendar import write_date, write_time
 from sapwood._table.columns import TableColumn
 from sapwood._table.new_rows import Rows
 from sapwood._table.numbers import POINT
