@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import sapwood
+from sapwood._core.kernel_cache import PORTABLE_PROCESSOR
 
 CALLEE = """
 from sapwood._core.compile import step
@@ -39,11 +40,11 @@ def start(tmp_path):
     (core / "callee.py").write_text(CALLEE.format(2))
     (core / "caller.py").write_text(CALLER)
 
-    def start(arguments, cache=tmp_path / "cache"):
+    def start(arguments, cache=tmp_path / "cache", before="", **settings):
         return subprocess.Popen(
-            [sys.executable, "-B", "-c", ASK.format(arguments)],
+            [sys.executable, "-B", "-c", before + ASK.format(arguments)],
             cwd=tmp_path,
-            env=os.environ | {"NUMBA_CACHE_DIR": str(cache)},
+            env=os.environ | {"NUMBA_CACHE_DIR": str(cache)} | settings,
             stdout=subprocess.PIPE,
             text=True,
         )
@@ -82,3 +83,41 @@ def test_a_damaged_cache_is_compiled_again(start, tmp_path):
             file.write_bytes(file.read_bytes()[:40])
         assert printed(start("5")) == ["10", "0"]
         assert printed(start("5")) == ["10", "1"]
+
+
+# Permissions do not bind root, so an audit hook stands in for a read-only file system.
+READ_ONLY = """
+import os, sys
+def refuse(event, arguments):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if (writes or event == "os.mkdir") and "cache" in str(arguments[0]):
+        raise OSError(30, "Read-only file system")
+sys.addaudithook(refuse)
+"""
+
+
+def test_a_cache_that_cannot_be_written_is_still_read(start):
+    printed(start("5"))
+    assert printed(start("5, 0.25", before=READ_ONLY)) == ["10", "0.5", "1"]
+    assert printed(start("0.25")) == ["0.5", "0"]
+
+
+def test_code_for_the_family_serves_this_processor_but_another_s_does_not(start):
+    name, features = PORTABLE_PROCESSOR
+    printed(start("5", NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features))
+    printed(start("0.25", NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=f"{features},-fma"))
+    assert printed(start("5, 0.25")) == ["10", "0.5", "1"]
+    if features:  # a processor that lacks what the family's code needs
+        assert printed(start("5", NUMBA_CPU_FEATURES="+sse2")) == ["10", "0"]
+
+
+def test_the_user_hears_once_of_a_compile(start):
+    before = "import logging, sys; logging.basicConfig(level='INFO', stream=sys.stdout)"
+    assert printed(start("5, 0.25", before=before)).count("INFO:sapwood:Compiling") == 1
+    assert printed(start("5, 0.25", before=before)) == ["10", "0.5", "2"]
+
+
+def test_the_first_minute_imports_nothing_heavy():
+    program = "import sys, sapwood._cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"numpy", "polars", "numba", "sklearn"} & set(loaded)

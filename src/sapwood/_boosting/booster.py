@@ -26,7 +26,7 @@ from sapwood._data.schema import read_features
 from sapwood._data.sharing import Answer, Variant
 from sapwood._trees.contributions import contributions
 from sapwood._trees.joining import Joiner
-from sapwood._trees.prediction import add_values, find_leaves
+from sapwood._trees.prediction import add_values, find_leaves, narrowed
 from sapwood._trees.sources import FoldSource, Source
 from sapwood._trees.tasks import TreeHolder, check_weight_range
 from sapwood._trees.view import split_gains
@@ -141,6 +141,7 @@ class Booster(TreeHolder):
     def _staged_raw(self, X: Any, offset: Any) -> Iterator[Floats]:
         trees, features = self._fitted_trees(), read_features(self, X)
         raw, width = self._start(X, features.shape[0], offset), self.n_trees_per_iteration_
+        trees, features = narrowed(trees, features)
         features = (
             features.tocsr() if issparse(features) else np.ascontiguousarray(features, np.float64)
         )

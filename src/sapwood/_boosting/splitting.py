@@ -61,7 +61,7 @@ def split(job: Job, index: int) -> tuple[bool, int]:
     if len(job.response.weights) or _is_coarse(left) or _is_coarse(right):
         pass_over(job, DIVIDE, index, node.count)
         owed, on_grid = DIVIDE_IDLE, _measure_children(job, node, first)
-    _keep_rule(job, node, column, kept, right.weight > left.weight)
+    _keep_rule(job, node, column, kept, right.weight >= left.weight)
 
     direction, middle = job.rules.directions[node.column], left.value / 2 + right.value / 2
     if direction > 0:

@@ -1,4 +1,4 @@
-"""What `sapwood compare` and `sapwood predict` do with their flags."""
+"""What each command does with its flags."""
 
 import logging
 import os
@@ -104,6 +104,13 @@ def predict(
                 write(new, file, for_excel=True)
     for finding in new.findings():
         warnings.warn(finding.message, stacklevel=1)
+
+
+def warmup() -> None:
+    from sapwood._auto.warmup import warm_up  # slow to import
+
+    print("Compiling for this processor, and for its whole family. That takes minutes.", flush=True)
+    print(f"The cache is in {warm_up()}. A program finds it there, even if it is read-only.")
 
 
 def _write_predictions(

@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _MISUSED
     for flag in filter(options.get, ("models", "save")):
         options[flag] = [name for name in ",".join(options[flag]).split(",") if name.strip()]
-    options["types"] = dict(options["types"])
+    options |= {"types": dict(options["types"])} if "types" in options else {}
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -131,6 +131,9 @@ def _parser() -> argparse.ArgumentParser:
         "--interval", type=float, metavar="LEVEL", help="add bounds that hold this share: 0.9, say"
     )
     flag("--explain", type=int, metavar="N", help="add each row's N main reasons: 3, say")
+
+    purpose = "compile the learners now, as when building a container image"
+    commands.add_parser("warmup", help=purpose, description=purpose)
     return parser
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sapwood._core.checks import is_dask
+from sapwood._core.arrays import is_dask
 from sapwood._core.threads import with_threads
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -38,8 +38,10 @@ Respond = Callable[[Any, Any], Floats]
 
 def as_table(bag: Any, X: Any, *, reset: bool) -> Any:
     """`X` in a form whose rows and columns can be cut. Its cells are the members' to judge."""
-    if issparse(X) or np.ma.isMaskedArray(X):
-        X = X.tocsr() if issparse(X) else as_matrix(bag, X)
+    if issparse(X):
+        X = X if X.format == "csc" else X.tocsr()
+    elif np.ma.isMaskedArray(X):
+        X = as_matrix(bag, X)
     elif not (is_plain(X) or is_frame(X) or is_frame(X := from_other_library(X))):
         X = check_array(X, dtype=None, ensure_all_finite=False, estimator=bag, input_name="X")
     check_columns(bag, X, reset=reset)

@@ -134,8 +134,8 @@ class Layered(NamedEnsemble):
         return self._on_threads(lambda: self.final_estimator_.predict(features, **params))
 
 
-def _final_has(method: str) -> Callable[[Layered], bool]:
-    return lambda self: hasattr(self._final(), method)
+def _final_has(method: str) -> Callable[[Layered], Any]:
+    return lambda self: getattr(self._final(), method)  # whose error is shown as the cause
 
 
 class LayeredRegressor(RegressorMixin, Layered):

@@ -122,7 +122,12 @@ array(['b'], dtype='<U1')
         tally = self.predict_proba(X) if self._is_soft() else self._count(X)
         return self.classes_.take(tally.argmax(axis=1))
 
-    @available_if(lambda self: self.voting == "soft")
+    def _has_probabilities(self) -> bool:
+        if self.voting != "soft":
+            raise AttributeError(f"predict_proba is not available when voting={self.voting!r}")
+        return True
+
+    @available_if(_has_probabilities)
     @by_partition
     def predict_proba(self, X: Any) -> Floats:
         """The members' weighted mean, of shape (n_samples, n_classes). Only for soft voting."""

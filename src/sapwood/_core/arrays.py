@@ -13,6 +13,10 @@ Matrix: TypeAlias = Any
 """A two-dimensional NumPy array or SciPy sparse matrix of numbers."""
 
 
+def is_dask(data: Any) -> bool:
+    return type(data).__module__.startswith("dask.")
+
+
 def read_only(array: Array) -> Array:
     """A view that cannot be written.
 

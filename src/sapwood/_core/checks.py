@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from sapwood._core.arrays import Array, Floats, Matrix
+from sapwood._core.arrays import Array, Floats, Matrix, is_dask
 
 
 @contextmanager
@@ -39,10 +39,6 @@ def forget_fit(estimator: Any) -> None:
 
 def is_routed() -> bool:
     return bool(get_config()["enable_metadata_routing"])
-
-
-def is_dask(X: Any) -> bool:
-    return type(X).__module__.startswith("dask.")
 
 
 def refuse_dask(who: Any, *given: Any) -> None:

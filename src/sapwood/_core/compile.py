@@ -18,7 +18,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from sapwood._core.kernel_cache import KernelCache
+from sapwood._core.kernel_cache import PORTABLE_PROCESSOR, KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,7 +26,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile on first use, cache the result, and run without the GIL."""
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    # With nowhere to write, the kernel is compiled afresh in each process.
+    # With no file to name its cache after, the kernel is compiled afresh in each process.
     with suppress(RuntimeError):
         dispatcher._cache = KernelCache(function)
     return dispatcher
@@ -57,6 +57,10 @@ class _LinkOnlyLibrary(JITCodeLibrary):
 
 
 def _register(function: Function, *, forceinline: bool) -> Function:
+    # Lanes are passed in other registers on another processor, so its steps need other symbols.
+    if PORTABLE_PROCESSOR[0] == numba.config.CPU_NAME:
+        function.__qualname__ += "_portable"
+
     @cache
     def compiled(kinds: tuple[Any, ...]) -> Any:
         flags, context = Flags(), cpu_target.target_context

@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from sapwood._core.arrays import Integers
 from sapwood._core.bits import high_product
@@ -28,6 +27,8 @@ def draw_seed(random_state: Any) -> int:
     """The seed that a `random_state` parameter stands for. An integer stands for itself."""
     if isinstance(random_state, Integral):
         return int(random_state)
+    from sklearn.utils import check_random_state  # slow to import, and `predict` has no need
+
     return int(check_random_state(random_state).randint(SEED_LIMIT, dtype=np.int64))
 
 

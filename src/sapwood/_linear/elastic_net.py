@@ -8,8 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.metadata_routing import UNUSED
 
-from sapwood._core.arrays import Floats
-from sapwood._core.checks import is_dask
+from sapwood._core.arrays import Floats, is_dask
 from sapwood._core.parameters import BOOLEAN, Rule, check_parameters, number
 from sapwood._core.threads import interruptibly
 from sapwood._data.moments import Moments

@@ -10,8 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._core import parameters as allow
-from sapwood._core.arrays import Floats
-from sapwood._core.checks import is_dask
+from sapwood._core.arrays import Floats, is_dask
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.moments import Moments

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._cluster.partitions import by_partition
@@ -75,9 +75,10 @@ class Logistic(ConvexClassifier):
         """
         raw = self._raw(X)
         if raw.shape[1] == 1:
-            return expit(np.concatenate([-raw, raw], axis=1))
-        shares = np.exp(raw - raw.max(axis=1, keepdims=True))
-        return shares / shares.sum(axis=1, keepdims=True)
+            return _two_shares(raw[:, 0])
+        raw -= raw.max(axis=1, keepdims=True)
+        shares = np.exp(raw, out=raw)
+        return np.divide(shares, shares.sum(axis=1, keepdims=True), out=shares)
 
     @by_partition
     def predict_log_proba(self, X: Any) -> Floats:
@@ -234,3 +235,13 @@ array(['a', 'b'], dtype='<U1')
             {"coef_": coef, "intercept_": intercept, "n_iter_": np.array([outcome.steps], np.int32)}
             for coef, intercept, outcome, _ in fits
         ]
+
+
+def _two_shares(raw: Floats) -> Floats:
+    """NumPy's exponential is vectorised, and SciPy's `expit` is not."""
+    shares = np.empty((len(raw), 2))
+    with np.errstate(over="ignore", divide="ignore"):
+        odds = np.exp(raw, out=raw)
+        np.reciprocal(1 + odds, out=shares[:, 0])
+        np.reciprocal(1 + np.reciprocal(odds, out=odds), out=shares[:, 1])
+    return shares

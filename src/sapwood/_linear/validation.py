@@ -7,10 +7,15 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
+from sklearn.utils.metadata_routing import (
+    UNUSED,
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+)
 
 from sapwood._core.arrays import Array, Integers
-from sapwood._core.checks import score_with_weights
+from sapwood._core.checks import is_routed, score_with_weights
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
 
@@ -83,6 +88,9 @@ def scorer_for(scoring: Any, samples: Samples) -> Scorer:
     """A scikit-learn scorer, with the weights of these rows."""
     from sklearn.metrics import get_scorer  # slow to import
 
-    if samples.weights is None:
+    asked = (
+        getattr(get_routing_for_object(get_scorer(scoring)), "score", None) if is_routed() else None
+    )
+    if samples.weights is None or (asked and asked.requests.get("sample_weight") is False):
         return get_scorer(scoring)
     return partial(score_with_weights, get_scorer(scoring), samples.weights[samples.row_numbers()])

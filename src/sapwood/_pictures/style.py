@@ -173,11 +173,14 @@ def finish(ax: Axes, title: Any = None, **labels: str) -> Axes:
         width = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
         ax.set_title(wrapped(title, max(int(13 * width), 20)), fontsize="medium")
     ax.set(**{name: plain(text, 60) for name, text in labels.items()})
-    spare = _korean_font(len(font_manager.fontManager.ttflist))
-    if spare is not None:
-        for text in ax.findobj(Text):
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), spare])))
+    lend_font(ax.findobj(Text))
     return ax
+
+
+def lend_font(texts: Sequence[Text]) -> None:
+    if (spare := _korean_font(len(font_manager.fontManager.ttflist))) is not None:
+        for text in texts:
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), spare])))
 
 
 @cache

@@ -102,7 +102,7 @@ def plot_tree(
                 gap = {"fc": "white", "ec": "none", "pad": 1}
                 across, down = np.mean([place, below], axis=0)
                 notes.append(ax.text(across, down, word, bbox=gap, **looks))
-    style.finish(ax)
+    style.lend_font([*boxes, *notes])
     fitting = _fit_font(ax, boxes, slots, resize=is_new)
     for box in boxes:
         box.set_fontsize(fontsize or fitting)

@@ -6,6 +6,7 @@ They replace the fit of scikit-learn's classes, and inherit the passing on of ca
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Self
@@ -40,7 +41,10 @@ def _passed_on(name: str) -> Any:
     """scikit-learn's method, for Dask's data too: the winner might gather it."""
 
     def theirs(search: Any) -> Any:
-        return getattr(super(_Search, search), name)
+        try:
+            return getattr(super(_Search, search), name)
+        except AttributeError as error:
+            raise error.__cause__ or error from None  # which says why
 
     def method(self: Any, X: Any) -> Any:
         return theirs(self)(X)
@@ -96,10 +100,12 @@ class _Search:
         self
         """
         check_parameters(self, _RULES)
+        if self._is_customised():
+            return super().fit(X, y, **params)  # type: ignore[misc]
         running = self.n_jobs, self.verbose, self.pre_dispatch, self.error_score, self.client
         evaluation = Evaluation(self.estimator, self.scoring, *running)
+        check_scoring(self.estimator, self.scoring)
         if is_several(self.scoring):
-            check_scoring(self.estimator, self.scoring)
             self._check_refit(name_metrics(self.scoring))
         routes = self._route(params)
         table = Table.split(self.estimator, X, y, self.cv, routes.split)
@@ -123,7 +129,18 @@ class _Search:
                 self._fit_best(table, routes)
         return self
 
-    @property
+    def _is_customised(self) -> bool:
+        """Callbacks, and a subclass's own `_run_search`, hook into scikit-learn's loop of fits."""
+        search = type(self)._run_search  # type: ignore[attr-defined]
+        if hasattr(self, "_skl_callbacks") or not search.__module__.startswith(
+            "sklearn.model_selection._"
+        ):
+            if self.client is not None:
+                raise ValueError("A search with callbacks or its own _run_search takes no client.")
+            return True
+        return False
+
+    @cached_property
     def scorer_(self) -> Any:
         """Made on demand, as a model file cannot hold it."""
         self.cv_results_  # noqa: B018 - raises unless fitted

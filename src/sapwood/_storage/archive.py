@@ -25,6 +25,7 @@ _DOCUMENT = "model.json"
 _NPY_VERSION = (2, 0)
 # A zip begins with its first member's 30-byte header and name.
 _NAME_OFFSET = 30
+_CHUNK_BYTES = 2**18
 
 
 class ModelFileError(ValueError):
@@ -139,10 +140,13 @@ def _read_array(archive: ZipFile, info: ZipInfo) -> Array:
     with archive.open(info) as member:
         if np.lib.format.read_magic(member) != _NPY_VERSION:
             raise ValueError(f"{info.filename} is not an array of ours")
-        shape, _, dtype = np.lib.format.read_array_header_2_0(member)
+        shape, is_fortran, dtype = np.lib.format.read_array_header_2_0(member)
         size = info.file_size - member.tell()
         if dtype.hasobject or not dtype.itemsize or math.prod(shape) * dtype.itemsize != size:
             raise ValueError(f"the header of {info.filename} does not describe its contents")
-    with archive.open(info) as member:
-        array = np.lib.format.read_array(member, allow_pickle=False)
+        # NumPy's reader would parse the header again, which is most of the time for a small array.
+        data = np.empty(size, np.uint8)
+        for start in range(0, size, _CHUNK_BYTES):
+            data[start : start + _CHUNK_BYTES] = np.frombuffer(member.read(_CHUNK_BYTES), np.uint8)
+    array = np.ndarray(shape, dtype, data, order="F" if is_fortran else "C")
     return array if dtype.isnative else array.astype(dtype.newbyteorder("="))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood._core.arrays import Integers
+from sapwood._core.arrays import Integers, is_dask
 from sapwood._data.frames import Numbers, from_other_library, is_frame, read_column
 from sapwood._table.dates import MICROSECONDS, as_dates
 from sapwood._table.names import distinct_names
@@ -15,7 +15,7 @@ from sapwood._table.sheet import Batch, Form, Sheet
 
 def open_frame(source: Any) -> Sheet:
     """A dictionary is one row, or has a list for each column. A list has a dictionary a row."""
-    if hasattr(type(source), "__dask_graph__"):
+    if is_dask(source):
         raise ValueError("The table must be in memory, and is a Dask frame. Pass its .compute().")
     if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
         keys = dict.fromkeys(key for row in source for key in row)

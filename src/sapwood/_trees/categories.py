@@ -106,7 +106,7 @@ def record_subset(
     for place in range(cut + 1):
         weight_left += work.bin_weights[order[place]]
         missing_right &= order[place] != n_bins - 1
-    default_right = missing_right if has_missing else 2 * weight_left < here.weight
+    default_right = missing_right if has_missing else 2 * weight_left <= here.weight
 
     for i in range(entries):
         codes[bins[i]] = ranks.values[column.first + keys[i]]

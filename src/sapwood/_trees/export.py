@@ -104,6 +104,7 @@ def export_graphviz(
     if feature_names is not None or hasattr(decision_tree, "feature_names_in_"):
         names = list(map(escape, names))
     if class_names is not None and not isinstance(class_names, bool):
+        class_labels(decision_tree, class_names)  # for its check
         class_names = [escape(str(name)) for name in class_names]
     # Any split but a comparison of numbers poses as a column that is named after its condition.
     shown = SimpleNamespace(**vars(tree))

@@ -204,6 +204,11 @@ class Forest(Indexable, TreeModel):
         self.oob_score_ = metric(truth, predicted) if len(scored) else np.nan
 
     @property
+    def estimator(self) -> Tree:
+        """The kind of tree that it grows."""
+        return self._member()
+
+    @property
     def estimator_(self) -> Tree:
         """An unfitted tree with the settings of the forest's last tree."""
         origin, _ = self._sources()[-1]
@@ -221,7 +226,7 @@ class Forest(Indexable, TreeModel):
     @property
     def estimators_samples_(self) -> list[Integers]:
         draws = (times_drawn(*source).astype(int) for source in self._sources())
-        return [np.repeat(np.arange(len(counts)), counts) for counts in draws]
+        return [np.repeat(np.arange(len(counts), dtype=np.int32), counts) for counts in draws]
 
     @property
     def feature_importances_(self) -> Floats:

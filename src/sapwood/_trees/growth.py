@@ -100,7 +100,7 @@ def _grow(
     for index in range(0 if n_new else n_nodes):
         node = nodes[index]
         if (node.child >= 0) & (node.rule == UNDECIDED):
-            node.rule = nodes[node.child + 1].weight > nodes[node.child].weight
+            node.rule = nodes[node.child + 1].weight >= nodes[node.child].weight
     return n_nodes
 
 

@@ -138,8 +138,8 @@ class PackedTrees:
     def check(self) -> None:
         """Raise `ValueError` unless kernels, which test no index, can safely follow the arrays."""
         self._check_shapes()
-        for index in range(len(self)):
-            self.tree(index)._check_links()
+        if len(self.splits):
+            self._check_splits()
 
     def _check_shapes(self) -> None:
         layouts: list[tuple[Array, int, Sequence[object]]] = [
@@ -167,21 +167,29 @@ class PackedTrees:
         _require(len(self.counts) == len(self.impurities) in (0, n_nodes), "sizes")
         _require(width and self.inner_values.shape in [(0, width), (ends[0], width)], "sizes")
 
-    def _check_links(self) -> None:
-        splits, n_splits = self.splits, len(self.splits)
-        if not n_splits:
-            return
-        links = self.links()[1:]
-        inner = np.flatnonzero(links >= 0)
-        _require(links.min() >= -len(self.values) and (links[inner] > inner // 2).all(), "links")
-        _require(len(inner) == n_splits - 1 and links.max() < n_splits, "links")
-        _require(np.bincount(links[inner], minlength=1).max() <= 1, "links")
+    def _check_splits(self) -> None:
+        splits, counts = self.splits, np.diff(self.starts, axis=0)
+
+        def of_tree(figures: Integers) -> Integers:
+            return np.repeat(figures, counts[:, SPLITS])
+
+        places, is_reached = np.arange(len(splits)), np.zeros(len(splits) + 1, bool)
+        room, n_values = of_tree(self.starts[1:, SPLITS]) - places, of_tree(counts[:, VALUES])
+        n_inner = 0
+        for link in (splits["left"].astype(np.int64), splits["right"].astype(np.int64)):
+            _require(((link >= -n_values) & (link < room) & (link != 0)).all(), "links")
+            is_reached[np.where(link > 0, places + link, -1)] = True
+            n_inner += int(np.count_nonzero(link > 0))
+        # So each split but a root has exactly one parent.
+        n_below = len(splits) - np.count_nonzero(counts[:, SPLITS])
+        _require(n_inner == n_below == np.count_nonzero(is_reached[:-1]), "links")
         _require(0 <= splits["column"].min() <= splits["column"].max() < self.n_columns, "columns")
         _require(splits["rule"].min() >= 0, "rules")
         _require(self.has_categories or splits["rule"].max() >> 1 == COMPARISON, "rules")
-        lists = splits[splits["rule"] >> 1 > MASK]
-        first, length = lists["threshold"], (lists["rule"] >> 1) - 1
-        _require(((first >= 0) & (first + length <= len(self.subsets))).all(), "subsets")
+        lists = np.flatnonzero(splits["rule"] >> 1 > MASK) if self.has_categories else places[:0]
+        first, length = splits["threshold"][lists], (splits["rule"][lists] >> 1) - 1
+        n_words = counts[np.searchsorted(self.starts[:, SPLITS], lists, "right") - 1, SUBSETS]
+        _require(((first >= 0) & (first + length <= n_words)).all(), "subsets")
 
     def listed_levels(self, chosen: Integers) -> tuple[Integers, Integers]:
         """What some splits of categories list: a place in `chosen` and a code, for each level."""

@@ -1,6 +1,8 @@
 """Rows through packed trees, in blocks and on threads, by the method that suits the trees."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import issparse
@@ -14,7 +16,7 @@ from sapwood._trees.walk import walk
 # A block of rows should stay in cache while the trees pass over it. But each block fetches every
 # tree again, so larger trees get larger blocks.
 _LEAST_CELLS, _CELLS_FOR_A_SPLIT, _MOST_CELLS = 2**15, 16, 2**19
-_LEAST_ROWS, _MOST_ROWS = 32, 2**14
+_LEAST_ROWS, _MOST_ROWS, _FEW_COLUMNS = 32, 2**14, 64
 # A sweep takes about a tenth of the time of a walk.
 _SWEEPS_IN_A_WALK, _SWEPT_ROWS = 8, 2**11
 _WALKS_FOR_A_THREAD = 10_000
@@ -34,6 +36,7 @@ def add_values(
     """
     if not sums.shape[1] or sums.shape[1] % trees.values.shape[1]:
         raise ValueError("The model is malformed: its trees do not predict its outputs.")
+    trees, X = narrowed(trees, X)
     if not len(left_out) and (sweep := find_sweep(trees, X.shape[0], sums.shape[1])):
         size = max(min(_SWEPT_ROWS, 8 * _MOST_CELLS // X.shape[1]), _LEAST_ROWS)
         cost = len(trees) // _SWEEPS_IN_A_WALK + 1
@@ -48,13 +51,34 @@ def add_values(
 
 def find_leaves(trees: PackedTrees, X: Matrix, n_jobs: int | None) -> Integers:
     """(rows, trees): the node at which each row ends."""
-    leaves = np.empty((X.shape[0], len(trees)), np.int64)
+    leaves, (trees, X) = np.empty((X.shape[0], len(trees)), np.int64), narrowed(trees, X)
 
     def find(rows: slice, block: Floats) -> None:
         walk(trees, block, _NO_SUMS, leaves[rows], _NO_BITS)
 
     for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), find)
     return leaves
+
+
+_narrow: WeakKeyDictionary[PackedTrees, tuple[PackedTrees, Integers]] = WeakKeyDictionary()
+
+
+def narrowed(trees: PackedTrees, X: Matrix) -> tuple[PackedTrees, Matrix]:
+    """Both without the columns of a sparse `X` that no split reads, as blocks are made dense."""
+    is_worthwhile = issparse(X) and X.shape[0] * X.shape[1] > _LEAST_CELLS + 8 * len(trees.splits)
+    if not (is_worthwhile and X.shape[1] == trees.n_columns > _FEW_COLUMNS):
+        return trees, X
+    if trees not in _narrow:
+        # The most visited first, so that a row's visits fall on few lines of the cache.
+        links, columns, splits = trees.links(), trees.splits["column"], trees.splits.copy()
+        visits = np.bincount(columns[links[links >= 0]], trees.weights[links >= 0], trees.n_columns)
+        kept = np.argsort(-visits, kind="stable")[: max(len(np.unique(columns)), 1)]
+        places = np.zeros(trees.n_columns, np.int32)
+        places[kept] = np.arange(len(kept))
+        splits["column"] = places[columns]
+        _narrow[trees] = replace(trees, n_columns=len(kept), splits=splits), kept
+    trees, kept = _narrow[trees]
+    return trees, X.tocsr()[:, kept]
 
 
 def _rows_to_walk(trees: PackedTrees) -> int:

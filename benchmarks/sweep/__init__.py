@@ -1,0 +1,1 @@
+"""Every estimator and function beside scikit-learn's, on tables of every shape and form."""

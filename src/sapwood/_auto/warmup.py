@@ -1,0 +1,76 @@
+"""Filling the compile cache, by using each learner on the usual kinds of table."""
+
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+from inspect import isclass, signature
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+import polars as pl
+from llvmlite.binding import get_host_cpu_name
+from scipy import sparse
+
+import sapwood
+from sapwood._core.kernel_cache import PORTABLE_PROCESSOR, cache_folder
+
+_ROWS = 600
+_METHODS = "predict", "predict_proba", "predict_contributions"
+
+
+def warm_up() -> Path:
+    """Returns the cache's folder. A process compiles for one processor, so this takes two."""
+    (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=folder).close()  # a kernel that cannot be saved says nothing
+    name, features = PORTABLE_PROCESSOR
+    targets = [
+        {"NUMBA_CPU_NAME": os.environ.get("NUMBA_CPU_NAME") or get_host_cpu_name()},
+        {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features},
+    ]
+    command = [sys.executable, "-m", __name__]
+    with ExitStack() as running:
+        both = [
+            running.enter_context(subprocess.Popen(command, env=os.environ | t)) for t in targets
+        ]
+    if any(process.returncode for process in both):
+        raise ChildProcessError("Compiling failed, for the reason above.")
+    return folder
+
+
+def _use_everything() -> None:
+    X = np.random.default_rng(0).normal(size=(_ROWS, 6))
+    y = X[:, 0] + np.sin(3 * X[:, 1])
+    for model, rows, target in _fits(X, y):
+        model.fit(rows, target)
+        for method in filter(lambda name: hasattr(model, name), _METHODS):
+            getattr(model, method)(rows), getattr(model, method)(rows[:1])
+    table = pl.DataFrame(X).with_columns(
+        kind=pl.Series([f"k{row % 70}" for row in range(_ROWS)]),
+        note=pl.Series([f"row {row} of a table with some words" for row in range(_ROWS)]),
+    )
+    for target in (np.exp(y), y > 0, np.digitize(y, [-1, 1]).astype(str)):
+        for rows in (table, table.drop("kind", "note")):
+            model = sapwood.compare(rows.with_columns(y=target), "y", cv=2, time_limit=None).model
+            model.predict(rows), model.explain(rows[:9])
+
+
+def _fits(X: Any, y: Any) -> Iterator[tuple[Any, Any, Any]]:
+    few = {"n_estimators": 10, "max_iter": 10}
+    forms = X, np.asfortranarray(X), X.astype(np.float32), sparse.csr_array(X * (X > 1))
+    for kind in filter(isclass, (getattr(sapwood, name) for name in sapwood.__all__)):
+        known = signature(kind).parameters
+        if all(each.default is not each.empty for each in known.values()):
+            model = kind(**{name: count for name, count in few.items() if name in known})
+            is_classifier = model.__sklearn_tags__().estimator_type == "classifier"
+            for target in (y > 0, np.digitize(y, [-1, 1])) if is_classifier else (y,):
+                yield from ((model, rows, target) for rows in forms)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # these fits are too short to converge
+    _use_everything()
