@@ -14,16 +14,23 @@ class Clock:
         self.reserve = 0.0
         """Kept back for what must follow the fits."""
         self._start, self._lock = time.monotonic(), threading.Lock()
-        self._n_compiling, self._stopped_at = 0, 0.0
+        self._made_at, self._n_compiling, self._stopped_at = self._start, 0, 0.0
 
     def now(self) -> float:
         with self._lock:
             return (self._stopped_at if self._n_compiling else time.monotonic()) - self._start
 
-    def spare(self, seconds: float) -> None:
-        """Count no time that was spent compiling on another machine."""
+    def spared(self) -> float:
+        """The seconds that it has not counted."""
         with self._lock:
-            self._start += seconds
+            standing = time.monotonic() - self._stopped_at if self._n_compiling else 0.0
+            return self._start - self._made_at + standing
+
+    def spare_in_all(self, seconds: float) -> None:
+        """Raise `spared` to this, for a compile on another machine that may overlap others."""
+        more = max(seconds - self.spared(), 0)
+        with self._lock:
+            self._start += more
 
     def left(self) -> float:
         return self.limit - self.reserve - self.now()

@@ -1,7 +1,6 @@
 """As much of the plan as the time allows."""
 
 import logging
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from sapwood._auto.learners.trees import rounds_in_a_stage
 from sapwood._auto.portfolio import BASELINE, FASTEST_RATE, QUICK, Candidate
 from sapwood._auto.progress import progress_bar
 from sapwood._auto.suspicions import Detective
-from sapwood._core.executor import Executor, ThreadExecutor, delay
+from sapwood._core.executor import Executor, delay
 from sapwood._core.memory import release_memory
 from sapwood._core.threads import count_threads
 from sapwood._table.findings import Finding, listing
@@ -44,12 +43,12 @@ class _Finish(NamedTuple):
 
 
 def _run_heat(bench: Bench, heat: _Heat) -> _Finish:
-    clock, start = Clock(heat.left - delay.seconds), time.monotonic()
+    clock = Clock(heat.left - delay.seconds)
     with clock.sparing_compiles():
         threads = count_threads(None)
         entry = enter(heat.candidate, bench, clock, heat.allowance, threads, needed=heat.is_needed)
     release_memory()
-    return _Finish(entry, time.monotonic() - start - clock.now())
+    return _Finish(entry, clock.spared())
 
 
 @dataclass
@@ -63,7 +62,8 @@ class Contest:
     was_interrupted: bool = False
     _hurried: list[str] = field(default_factory=list)
     _cut_short: list[str] = field(default_factory=list)
-    _running: set[str] = field(default_factory=set)
+    _running: dict[str, float] = field(default_factory=dict)
+    """For each, what the clock had spared when it was sent."""
     _quick: Entry | None = None
     """The quick booster, by whose pace the others are judged."""
 
@@ -74,6 +74,7 @@ class Contest:
             with progress_bar() as self._bar:
                 self._task = self._bar.add_task("checking columns", total=len(plan) + 1)
                 first = _Heat(BASELINE, self.clock.limit, self.clock.limit, is_needed=True)
+                self._running[BASELINE.name] = self.clock.spared()
                 self._record(first, _run_heat(self.bench, first))
                 self.suspicions = detective.findings()
                 self.executor.map(_run_heat, self.bench, self._heats(), self._record)
@@ -86,14 +87,16 @@ class Contest:
         waiting = list(self._plan)
         while waiting:
             ready = (c for c in waiting if c.family != "boosting" or QUICK not in self._running)
-            if (candidate := next(ready, None)) is None:
+            # A running heat may yet give back its time for compiling, or fail though it is needed.
+            is_undecided = self._running and self.clock.left() <= 0
+            if is_undecided or (candidate := next(ready, None)) is None:
                 yield None
                 continue
             waiting.remove(candidate)
             if (heat := self._heat(candidate, len(waiting))) is None:
                 self._bar.advance(self._task)
                 continue
-            self._running.add(candidate.name)
+            self._running[candidate.name] = self.clock.spared()
             self._bar.update(self._task, description=candidate.name)
             yield heat
 
@@ -112,17 +115,12 @@ class Contest:
         return _Heat(candidate, allowance, left, is_needed)
 
     def _record(self, heat: _Heat, finish: _Finish) -> None:
-        name, entry, names = (
-            heat.candidate.name,
-            finish.entry,
-            [c.name for c in (BASELINE, *self._plan)],
-        )
-        self._running.discard(name)
+        name, entry = heat.candidate.name, finish.entry
+        self.clock.spare_in_all(self._running.pop(name) + finish.compiling)
         self._bar.advance(self._task)
-        if not isinstance(self.executor, ThreadExecutor):  # here, the clock has stood still
-            self.clock.spare(finish.compiling / self.executor.n_machines)
         if entry is None:
             return
+        names = [each.name for each in (BASELINE, *self._plan)]
         self.entries = sorted([*self.entries, entry], key=lambda e: names.index(e.member.name))
         self.clock.reserve += _JUDGING_AN_ENTRY + _JUDGING_AN_ANSWER * entry.held_out.size
         if not entry.is_complete:
