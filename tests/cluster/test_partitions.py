@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,6 +127,23 @@ def test_compare_s_model_offsets_and_several_outputs():
     assert_array_equal(
         dask.compute(*tree.predict_proba(lazy[["a"]])), tree.predict_proba(table[["a"]])
     )
+
+
+def test_lazy_answers_are_those_of_the_model_when_it_was_asked():
+    X, y = tables("plain")
+    model = sapwood.Ridge().fit(X, y)
+    expected, lazy = model.predict(X), model.predict(da.from_array(X, 300))
+    model.fit(X, -y)
+    assert_allclose(lazy.compute(), expected)
+
+
+def test_what_is_no_table_is_named():
+    X, y = tables("plain")
+    model = sapwood.Ridge().fit(X, y)
+    for wrong in (dd.from_pandas(signal(), 2).a, da.ones(900), dask.delayed(X)):
+        for call in (model.predict, functools.partial(model.fit, y=y)):
+            with pytest.raises(ValueError, match=f"two dimensions. Got a {type(wrong).__name__}"):
+                call(wrong)
 
 
 def untouchable(*shape):

@@ -1,5 +1,6 @@
 """Dask arrays and frames, as lists of partitions that are never gathered."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -18,9 +19,10 @@ def partitions_of(X: Any, *by_row: Any) -> list[tuple[Any, ...]]:
     """For each partition of `X`: it and the same rows of the others, which may be None or local."""
     import dask.array
 
-    if not is_dask(X) or X.ndim != 2:
+    if not hasattr(type(X), "to_delayed") or X.ndim != 2:  # a `Delayed` claims every attribute
         raise ValueError(
-            "X must be a Dask array of two dimensions or a Dask frame, if y is Dask's."
+            f"X must be a Dask frame or a Dask array of two dimensions. Got a {type(X).__name__}"
+            ". For one column, use frame[[name]] or array[:, None]."
         )
     parts, lengths = _in_rows(X), functools.cache(lambda: _lengths(X))
 
@@ -111,8 +113,9 @@ def _map(model: Any, method: str, X: Any, arguments: Any, options: dict[str, Any
     import dask.array
 
     partitions = partitions_of(X, options.pop("offset", None))
-    # One task holds the model, so that it reaches each worker once.
-    held = dask.delayed(model, traverse=False)
+    # One task holds the model, so that it reaches each worker once. It is a copy, as the model may
+    # be fitted again before the answers are computed.
+    held = dask.delayed(copy.deepcopy(model), traverse=False)
 
     def respond(model: Any, empty: Any, rows: Any, offset: Any) -> Any:
         if not rows.shape[0]:
@@ -123,7 +126,9 @@ def _map(model: Any, method: str, X: Any, arguments: Any, options: dict[str, Any
 
     def try_out(model: Any, rows: Any, offset: Any) -> Any:
         first = respond(model, None, rows[:1], offset if np.ndim(offset) == 0 else offset[:1])
-        return [each[:0] for each in first] if isinstance(first, list) else _without_rows(first)
+        if first is None:
+            return None
+        return [each[:0] for each in first] if isinstance(first, list) else first[:0]
 
     # The first row tells the answers' type and shape, and shows a mistake at once.
     trials = (dask.delayed(try_out)(held, *partition).compute() for partition in partitions)
@@ -140,7 +145,3 @@ def _map(model: Any, method: str, X: Any, arguments: Any, options: dict[str, Any
     if isinstance(empty, list):  # one for each output
         return [join([part[at] for part in parts], like) for at, like in enumerate(empty)]
     return join(parts, empty)
-
-
-def _without_rows(answers: Any) -> Any:
-    return None if answers is None else answers[:0]
