@@ -1,4 +1,4 @@
-"""A real cluster of two worker processes, on loopback."""
+"""A real cluster of two workers, on loopback."""
 
 import os
 import time
@@ -16,9 +16,12 @@ def two_workers(**options):
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     } | options
-    with mock.patch.dict(os.environ):  # Dask sets OMP_NUM_THREADS in this process too
-        cluster = distributed.LocalCluster(n_workers=2, **settings)
-    with cluster:
+    # Dask sets variables such as OMP_NUM_THREADS in this process too, whenever it starts a worker.
+    with (
+        mock.patch.dict(os.environ),
+        pytest.importorskip("dask").config.set({"distributed.nanny.pre-spawn-environ": {}}),
+        distributed.LocalCluster(n_workers=2, **settings) as cluster,
+    ):
         client = distributed.Client(cluster, set_as_default=False)
         try:
             yield client
@@ -34,9 +37,13 @@ def eventually(condition, seconds=60):
 
 
 def is_clean(client):
-    """Whether no worker runs a task or holds a table of ours."""
+    """Whether no worker runs a task, and no machine holds anything of ours."""
+
+    def plugins(dask_scheduler):
+        return [*dask_scheduler.plugins, *dask_scheduler.worker_plugins]
 
     def leftovers(dask_worker):
         return len(dask_worker.active_keys) + sum("sapwood" in name for name in dask_worker.plugins)
 
-    return not any(client.run(leftovers).values())
+    held = [name for name in client.run_on_scheduler(plugins) if "sapwood" in name]
+    return not held and not any(client.run(leftovers).values())

@@ -7,8 +7,8 @@ import pickle
 import socket
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 import sapwood
 from sapwood import model_selection
 from sapwood._cli.main import main
-from sapwood._core.threads import count_threads
+from sapwood._core.threads import count_threads, raise_if_stopped
 
 TABLE = signal(600)
 X, y = TABLE.drop(columns="y"), TABLE.y
@@ -133,43 +133,75 @@ def test_a_worker_that_dies_costs_only_its_unit(client, tmp_path):
     pd.testing.assert_frame_equal(
         without_times(search), without_times(sapwood.GridSearchCV(TREE, GRID).fit(X, y))
     )
-    # A unit is three depths, and one more may have ended without yet being collected.
-    assert 45 < (tmp_path / "scored").stat().st_size <= 45 + 2 * 3
-    client.wait_for_workers(2)
+    # Answers that were not yet collected are lost too, so only starting afresh would cost all 20.
+    assert 45 < (tmp_path / "scored").stat().st_size < 45 + 20
+    client.wait_for_workers(2, timeout=120)
     assert set(client.run(os.getpid).values()) != before
 
 
-ENDLESS = sapwood.HistGradientBoostingRegressor(max_iter=10**8, early_stopping=False, max_depth=1)
+def stalling(started):
+    """A scorer that outlasts any `eventually` unless it is stopped, and yet cannot hang a run."""
+
+    def score(*_):
+        started.touch()
+        for _ in range(1500):
+            time.sleep(0.05)
+            raise_if_stopped()
+        raise TimeoutError("It was not stopped.")
+
+    return score
 
 
-def is_busy(client):
-    return any(client.processing().values())
-
-
-def test_ctrl_c_ends_even_the_fits_that_are_running(client):
+def test_ctrl_c_ends_even_the_fits_that_are_running(client, tmp_path):
     def interrupt():
-        eventually(lambda: is_busy(client))
-        time.sleep(1)
-        _thread.interrupt_main()
+        eventually(lambda: started.exists() or has_ended, 300)
+        if not has_ended:
+            _thread.interrupt_main()
 
-    threading.Thread(target=interrupt).start()
-    with pytest.raises(KeyboardInterrupt):
-        model_selection.cross_val_score(ENDLESS, X, y, client=client)
-    eventually(lambda: is_clean(client) and not is_busy(client))
+    started, has_ended = tmp_path / "started", False
+    options = {"scoring": stalling(started), "error_score": "raise", "client": client}
+    with ThreadPoolExecutor() as aside:
+        aside.submit(interrupt)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                model_selection.cross_val_score(TREE, X, y, **options)
+        finally:
+            has_ended = True
+    eventually(lambda: is_clean(client) and not any(client.processing().values()))
 
 
-def test_a_client_that_is_killed_leaves_nothing_behind(client):
+def test_a_client_that_is_killed_leaves_nothing_behind(client, tmp_path):
+    import cloudpickle
+
     program = (
         "import pickle, sys; from sapwood.model_selection import cross_val_score;"
-        "cross_val_score(*pickle.load(sys.stdin.buffer), client=sys.argv[1])"
+        "*given, scoring = pickle.load(sys.stdin.buffer);"
+        "cross_val_score(*given, scoring=scoring, client=sys.argv[1])"
     )
-    command = [sys.executable, "-c", program, client.scheduler.address]
+    command, started = (
+        [sys.executable, "-c", program, client.scheduler.address],
+        tmp_path / "started",
+    )
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
-        with process.stdin:
-            pickle.dump((ENDLESS, X, y), process.stdin)
-        eventually(lambda: is_busy(client))
-        process.kill()
+        try:
+            with process.stdin:
+                cloudpickle.dump((TREE, X, y, stalling(started)), process.stdin)
+            eventually(lambda: started.exists() or process.poll() is not None, 300)
+        finally:
+            process.kill()
+    assert started.exists()
     eventually(lambda: is_clean(client))
+
+
+def test_two_searches_share_a_client_and_one_nests_in_another(client):
+    def nested(client):
+        search = sapwood.GridSearchCV(TREE, GRID, cv=2, client=client)
+        return model_selection.cross_val_score(search, X, y, cv=2)
+
+    with ThreadPoolExecutor() as aside:
+        for found in aside.map(nested, [client, client]):
+            assert_array_equal(found, nested(None))
+    assert is_clean(client)
 
 
 @pytest.mark.parametrize("options", [{}, {"time": "year"}], ids=["shuffled", "in time"])
