@@ -1,5 +1,6 @@
 """From the user's `client` to an executor."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -31,9 +32,23 @@ def connected(client: Any) -> Iterator["ClusterExecutor | None"]:
                 client = Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
             except (OSError, ValueError) as error:
                 raise ConnectionError(f"Found no Dask scheduler at {address!r}: {error}") from None
-            own.callback(client.close)
+            own.callback(_close, client)
         if not isinstance(client, Client):
             raise ValueError(
                 f"client must be Dask's Client or a scheduler's address. Got {client!r}."
             )
         yield ClusterExecutor(client)
+
+
+def _close(client: Any) -> None:
+    """One that has lost its scheduler would log a long traceback for ceasing to look for it."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return record.exc_info is None
+
+    log = logging.getLogger("distributed.client")
+    log.addFilter(is_news)
+    try:
+        client.close()
+    finally:
+        log.removeFilter(is_news)

@@ -14,13 +14,14 @@ from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError, FuturesCancelledError
 from distributed.comm import CommClosedError
 
-from sapwood._cluster.parcels import Parcel, Sweeper, perform
+from sapwood._cluster.parcels import Courier, Parcel, deliver, perform, recall
 from sapwood._cluster.versions import check_version, version_finder
 from sapwood._core.executor import Result, Shared, Unit
 
 # A message of Dask's holds under 2 GB.
 _PARCEL_BYTES = 2**28
 _POLL_SECONDS, _STARTING_SECONDS, _DESERTED_SECONDS = 0.5, 5, 60
+_CANCELLED = FutureCancelledError, FuturesCancelledError, CommClosedError
 
 
 class ClusterExecutor:
@@ -59,29 +60,26 @@ class ClusterExecutor:
         results: dict[int, Result] = {}
         running: dict[Future, tuple[int, Unit]] = {}
         finished = SimpleQueue[Future]()
-        is_listed, waiting = isinstance(units, Sequence), iter(units)
-        side_by_side = math.ceil(len(units) / self.n_machines) if isinstance(units, Sequence) else 1
+        waiting, most_running, side_by_side = iter(units), 0, 1
+        if isinstance(units, Sequence):
+            most_running, side_by_side = len(units), math.ceil(len(units) / self.n_machines)
 
         def submit(names: list[str]) -> None:
-            while (is_listed or len(running) < self.n_machines) and (
-                unit := next(waiting, None)
-            ) is not None:
+            while len(running) < (most_running or self.n_machines):
+                if (unit := next(waiting, None)) is None:
+                    return
                 place, now = len(results) + len(running), time.time() + self._clock_gap
                 # As bytes, or Dask would look inside for tasks and keys of its own.
                 task = perform, names, cloudpickle.dumps(unit), side_by_side, now
-                key = f"sapwood-{uuid.uuid4().hex}"
-                running[future := self._client.submit(*task, key=key, priority=-place)] = (
-                    place,
-                    unit,
-                )
+                future = self._client.submit(*task, key=_new_name(), priority=-place)
+                running[future] = place, unit
                 future.add_done_callback(finished.put)
 
         with self._explaining(), self._delivered((work, prepare, shared), running) as names:
             submit(names)
             while running:
-                place, unit = running[future := self._next(finished)]
+                place, unit = running.pop(future := self._next(finished))
                 results[place] = pickle.loads(future.result())
-                del running[future]
                 if on_done is not None:
                     on_done(unit, results[place])
                 submit(names)
@@ -90,30 +88,34 @@ class ClusterExecutor:
     @contextmanager
     def _delivered(self, contents: Any, running: Iterable[Future]) -> Iterator[list[str]]:
         """While the workers hold `contents`. Taking it back ends any unit that is still running."""
-        client, data, run = self._client, cloudpickle.dumps(contents), f"sapwood-{uuid.uuid4().hex}"
+        client, data, run = self._client, cloudpickle.dumps(contents), _new_name()
         starts = range(0, len(data), _PARCEL_BYTES)
         names = [f"{run}-{start}" for start in starts]
         try:
-            client.register_plugin(Sweeper(client.id, names), name=run)
+            client.register_plugin(Courier(run, client.id), name=run)
             for name, start in zip(names, starts, strict=True):
-                parcel = Parcel(data[start : start + _PARCEL_BYTES], self._version)
-                with suppress(OSError):  # from a worker that has just died
-                    client.register_plugin(parcel, name=name)
+                parcel = pickle.dumps(Parcel(data[start : start + _PARCEL_BYTES], self._version))
+                client.run_on_scheduler(deliver, run, name, parcel)
             del data, parcel
             yield names
         finally:
             if client.status == "running":
-                with suppress(OSError, KeyError, ValueError):
+                with suppress(OSError):
                     client.cancel(list(running))
-                    client.unregister_scheduler_plugin(run)
-                    client.run_on_scheduler(Sweeper(client.id, names).sweep)
+                    client.run_on_scheduler(recall, run)
 
     def _next(self, finished: SimpleQueue[Future]) -> Future:
         while True:
             try:
-                return finished.get(timeout=_POLL_SECONDS)
+                future = finished.get(timeout=_POLL_SECONDS)
+                break
             except Empty:
                 self._await_workers(_DESERTED_SECONDS)
+        # Its answer may have died with its worker, and Dask would wait for another without end.
+        while not future.done():
+            time.sleep(_POLL_SECONDS)
+            self._await_workers(_DESERTED_SECONDS)
+        return future
 
     def _await_workers(self, seconds: float) -> None:
         try:
@@ -127,6 +129,9 @@ class ClusterExecutor:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
+        lost = f"Lost the Dask scheduler at {self._address}, or it cancelled the work."
+        if self._client.status != "running":
+            raise ConnectionError(lost)
         try:
             yield
         except KilledWorker as error:
@@ -134,6 +139,12 @@ class ClusterExecutor:
                 f"{error.allowed_failures + 1} workers died on the same unit of work. They may "
                 "have too little memory for the table."
             ) from error
-        except (FutureCancelledError, FuturesCancelledError, CommClosedError) as error:
-            message = f"Lost the Dask scheduler at {self._address}, or it cancelled the work."
-            raise ConnectionError(message) from error
+        except Exception as error:
+            # A client without its scheduler fails in many ways.
+            if isinstance(error, _CANCELLED) or self._client.status != "running":
+                raise ConnectionError(lost) from error
+            raise
+
+
+def _new_name() -> str:
+    return f"sapwood-{uuid.uuid4().hex}"

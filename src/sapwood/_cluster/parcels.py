@@ -8,7 +8,7 @@ import asyncio
 import pickle
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import cloudpickle
@@ -26,7 +26,7 @@ class Parcel(WorkerPlugin):
         self.data, self.version = data, version
 
     def setup(self, worker: Any) -> None:
-        self.lock, self.opened = threading.Lock(), list[Any]()
+        self.lock, self.whole_worker, self.opened = threading.Lock(), threading.Lock(), list[Any]()
         self.stop_flags, self.is_withdrawn = list[Any](), False
 
     def teardown(self, worker: Any) -> None:
@@ -45,21 +45,35 @@ class Parcel(WorkerPlugin):
         return self.opened
 
 
-class Sweeper(SchedulerPlugin):
-    """Takes the parcels back if their client goes without doing so."""
+class Courier(SchedulerPlugin):
+    """Hands out one run's parcels, and takes them back even if their client goes without a word."""
 
-    def __init__(self, client: str, names: list[str]) -> None:
-        self.client, self.names = client, names
+    def __init__(self, name: str, client: str) -> None:
+        self.name, self.client, self.parcels = name, client, list[str]()
+
+    def start(self, scheduler: Any) -> None:
+        # Or taking a parcel back could overtake it on its way, and leave it on a worker for good.
+        self.errand = asyncio.Lock()
 
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self.client:
-            scheduler.remove_plugin(next(n for n, p in scheduler.plugins.items() if p is self))
-            self.sweeping = asyncio.ensure_future(self.sweep(scheduler))
+            self.recalling = asyncio.ensure_future(recall(self.name, scheduler))
 
-    async def sweep(self, dask_scheduler: Any) -> None:
-        for name in self.names:
-            with suppress(ValueError, OSError):  # it never arrived, or a worker has died
-                await dask_scheduler.unregister_worker_plugin(None, name)
+
+async def deliver(run: str, name: str, parcel: bytes, dask_scheduler: Any) -> None:
+    if (courier := dask_scheduler.plugins.get(run)) is not None:
+        courier.parcels.append(name)
+        async with courier.errand:
+            with suppress(OSError):  # from a worker that has just died
+                await dask_scheduler.register_worker_plugin(None, parcel, name, idempotent=False)
+
+
+async def recall(run: str, dask_scheduler: Any) -> None:
+    if (courier := dask_scheduler.plugins.pop(run, None)) is not None:
+        async with courier.errand:
+            for name in courier.parcels:
+                with suppress(OSError):
+                    await dask_scheduler.unregister_worker_plugin(None, name)
 
 
 def perform(names: list[str], unit: bytes, side_by_side: int, sent_at: float) -> bytes:
@@ -68,7 +82,7 @@ def perform(names: list[str], unit: bytes, side_by_side: int, sent_at: float) ->
 
     worker, deadline = get_worker(), time.monotonic() + _ARRIVING_SECONDS
     # A worker that has just joined may get its first task before its parcels.
-    while not all(hasattr(worker.plugins.get(name), "lock") for name in names):
+    while not all(hasattr(worker.plugins.get(name), "is_withdrawn") for name in names):
         if time.monotonic() > deadline or not _is_wanted(worker):
             raise ConnectionError(f"The table did not reach the worker {worker.address}.")
         time.sleep(0.05)
@@ -79,8 +93,11 @@ def perform(names: list[str], unit: bytes, side_by_side: int, sent_at: float) ->
         parcel.stop_flags.append(flag := threads.stop_flag())
         flag[0] = parcel.is_withdrawn
         work, shared = parcel.open(pieces, worker.address)
-        executor.delay.seconds = max(time.time() + worker.scheduler_delay - sent_at, 0)
-        return cloudpickle.dumps(work(shared, pickle.loads(unit)))
+        # Dask counts a task as one thread, and so may start two that each want all of them.
+        with parcel.whole_worker if side_by_side == 1 else nullcontext():
+            threads.raise_if_stopped()
+            executor.delay.seconds = max(time.time() + worker.scheduler_delay - sent_at, 0)
+            return cloudpickle.dumps(work(shared, pickle.loads(unit)))
 
     try:
         with threads.one_blas_thread():

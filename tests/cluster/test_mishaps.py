@@ -1,0 +1,93 @@
+"""The executor on workers inside this process, where a test can choose the moment of a mishap."""
+
+import _thread
+import asyncio
+import logging
+import time
+from contextlib import ExitStack
+
+import pytest
+from clusters import eventually, is_clean, two_workers
+
+from sapwood._cluster.connection import connected
+
+
+@pytest.fixture
+def client():
+    options = {"processes": False, "protocol": "tcp://", "threads_per_worker": 2}
+    with ExitStack() as closing, two_workers(**options) as client:
+        yield client
+        # Closing would look for a lost scheduler for half a minute.
+        impatience = {"distributed.comm.timeouts.connect": "1s"}
+        closing.enter_context(pytest.importorskip("dask").config.set(impatience))
+
+
+def end_scheduler(client):
+    """As if it had crashed: it says no farewell to its clients."""
+
+    async def crash(scheduler):
+        scheduler.stop()
+        for stream in list(scheduler.client_comms.values()):
+            stream.abort()
+
+    client.cluster.sync(crash, client.cluster.scheduler)
+
+
+def test_units_that_each_want_a_whole_worker_take_turns(client):
+    def work(running, unit):
+        running.append(unit)
+        time.sleep(0.2)
+        company = len(running)
+        running.remove(unit)
+        return company
+
+    with connected(client) as cluster:
+        client.cluster.scale(1)  # unknown to the executor, which sends two units at once
+        eventually(lambda: len(client.nthreads()) == 1)
+        assert cluster.map(work, [], iter([1, 2])) == [1, 1]
+
+
+def test_an_answer_lost_with_the_last_worker_is_not_awaited_for_ever(client, monkeypatch):
+    def desert(*_):
+        eventually(lambda: not any(client.processing().values()))
+        client.cluster.scale(0)
+        eventually(lambda: any(state.status == "lost" for state in list(client.futures.values())))
+        eventually(lambda: not client.nthreads())
+
+    monkeypatch.setattr("sapwood._cluster.executor._DESERTED_SECONDS", 0.2)
+    with connected(client) as cluster, pytest.raises(ConnectionError, match="has had no worker"):
+        cluster.map(lambda _, unit: unit, None, range(2), desert)
+
+
+def test_ctrl_c_while_the_table_travels_leaves_it_nowhere(client, monkeypatch):
+    scheduler, arrived = client.cluster.scheduler, []
+    broadcast = scheduler.broadcast
+
+    async def slowly(*, msg, **options):
+        if msg["op"] != "plugin-add":
+            return await broadcast(msg=msg, **options)
+        _thread.interrupt_main()
+        await asyncio.sleep(1)
+        arrived.append(await broadcast(msg=msg, **options))
+        return arrived[0]
+
+    monkeypatch.setattr(scheduler, "broadcast", slowly)
+    with connected(client) as cluster, pytest.raises(KeyboardInterrupt):
+        cluster.map(lambda *_: time.sleep(3), None, range(2))
+    eventually(lambda: arrived)
+    eventually(lambda: is_clean(client))
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["before the units", "between them"])
+def test_a_lost_scheduler_is_one_plain_error(client, caplog, monkeypatch, is_running):
+    def lose(*_):
+        end_scheduler(client)
+        eventually(lambda: cluster._client.status != "running")
+
+    monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
+    with connected(client.scheduler.address) as cluster:
+        if not is_running:
+            lose()
+        with pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
+            cluster.map(lambda _, unit: unit, None, iter(range(5)), lose)
+    assert "Traceback" not in caplog.text
