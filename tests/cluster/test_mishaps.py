@@ -1,10 +1,10 @@
 """The executor on workers inside this process, where a test can choose the moment of a mishap."""
 
-import _thread
 import asyncio
 import logging
+import signal
+import threading
 import time
-from contextlib import ExitStack
 
 import pytest
 from clusters import eventually, is_clean, two_workers
@@ -14,23 +14,8 @@ from sapwood._cluster.connection import connected
 
 @pytest.fixture
 def client():
-    options = {"processes": False, "protocol": "tcp://", "threads_per_worker": 2}
-    with ExitStack() as closing, two_workers(**options) as client:
+    with two_workers(processes=False, protocol="tcp://", threads_per_worker=2) as client:
         yield client
-        # Closing would look for a lost scheduler for half a minute.
-        impatience = {"distributed.comm.timeouts.connect": "1s"}
-        closing.enter_context(pytest.importorskip("dask").config.set(impatience))
-
-
-def end_scheduler(client):
-    """As if it had crashed: it says no farewell to its clients."""
-
-    async def crash(scheduler):
-        scheduler.stop()
-        for stream in list(scheduler.client_comms.values()):
-            stream.abort()
-
-    client.cluster.sync(crash, client.cluster.scheduler)
 
 
 def test_units_that_each_want_a_whole_worker_take_turns(client):
@@ -59,6 +44,7 @@ def test_an_answer_lost_with_the_last_worker_is_not_awaited_for_ever(client, mon
         cluster.map(lambda _, unit: unit, None, range(2), desert)
 
 
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="only a signal ends the wait")
 def test_ctrl_c_while_the_table_travels_leaves_it_nowhere(client, monkeypatch):
     scheduler, arrived = client.cluster.scheduler, []
     broadcast = scheduler.broadcast
@@ -66,7 +52,7 @@ def test_ctrl_c_while_the_table_travels_leaves_it_nowhere(client, monkeypatch):
     async def slowly(*, msg, **options):
         if msg["op"] != "plugin-add":
             return await broadcast(msg=msg, **options)
-        _thread.interrupt_main()
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         await asyncio.sleep(1)
         arrived.append(await broadcast(msg=msg, **options))
         return arrived[0]
@@ -80,12 +66,21 @@ def test_ctrl_c_while_the_table_travels_leaves_it_nowhere(client, monkeypatch):
 
 @pytest.mark.parametrize("is_running", [False, True], ids=["before the units", "between them"])
 def test_a_lost_scheduler_is_one_plain_error(client, caplog, monkeypatch, is_running):
+    async def crash():
+        door.stop()
+        if stream := scheduler.client_comms.get(cluster._client.id):
+            stream.abort()
+
     def lose(*_):
-        end_scheduler(client)
+        client.sync(crash)
         eventually(lambda: cluster._client.status != "running")
 
+    # Only a second address goes dead, so that the cluster can still close by its first.
+    scheduler = client.cluster.scheduler
+    client.sync(scheduler.listen, "tcp://127.0.0.1:0")
+    door = scheduler.listeners[-1]
     monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
-    with connected(client.scheduler.address) as cluster:
+    with connected(door.contact_address) as cluster:
         if not is_running:
             lose()
         with pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
