@@ -77,9 +77,7 @@ def costs() -> None:
             before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
             seconds, _ = timed(search.fit, X, y, sample_weight=np.ones(len(y)))
             sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
-            print(
-                f"| {count} candidates | {sent / 1e6:.1f} MB for {X.nbytes / 1e6:.0f} | {seconds:.1f} s |"
-            )
+            print(f"| {count} candidates | {sent / 1e6:.1f} MB | {seconds:.1f} s |")
 
 
 def past_memory() -> None:

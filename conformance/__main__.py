@@ -80,7 +80,7 @@ def main() -> int:
         print(f"| {cause} | {count} |")
     public = len(passed) + len(failed) - counts["private"]
     print(
-        f"{len(passed):,} of {len(passed) + len(failed):,} pass. Of {public:,} on public behaviour, "
+        f"{len(passed):,} of {len(passed) + len(failed):,} pass. Of {public:,} public ones, "
         f"{len(passed) / public:.1%} do, and {(len(passed) + counts['wording']) / public:.1%} "
         "if wording is ignored."
     )

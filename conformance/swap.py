@@ -1,4 +1,4 @@
-"""A pytest plugin that puts our names in place of scikit-learn's, and notes which tests use them."""
+"""A pytest plugin that puts our names in place of scikit-learn's, and notes who uses them."""
 
 import contextlib
 import functools

@@ -63,7 +63,8 @@ def test_a_page_s_examples_run(page, tmp_path):
 @pytest.mark.parametrize("page", [*PAGES, *DOCS.glob("*/*.md")], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
-        assert (other := page.parent / (name or page.name)).exists()
+        other = page.parent / (name or page.name)
+        assert other.exists()
         if anchor:
             titles = re.findall(r"^#+ (.*)", other.read_text(encoding="utf-8"), flags=re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]

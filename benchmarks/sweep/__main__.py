@@ -58,9 +58,9 @@ def of_model(model: Model, table: Table, has_text: bool, folder: Path, library: 
     weights = {} if table.weights is None else {"sample_weight": table.weights}
     yield "fit", partial(estimator.fit, X, y, **weights)
     for method in _METHODS:
-        if all(hasattr(model.build(each), method) for each in ("sapwood", "sklearn")):
-            if not (has_text and method == "apply"):
-                yield method, partial(getattr(estimator, method), X)
+        is_shared = all(hasattr(model.build(each), method) for each in ("sapwood", "sklearn"))
+        if is_shared and not (has_text and method == "apply"):
+            yield method, partial(getattr(estimator, method), X)
     yield "one row", partial(estimator.predict, X[:1])
     save, load = (
         (joblib.dump, joblib.load) if library == "sklearn" else (sapwood.save, sapwood.load)
@@ -141,9 +141,10 @@ def main() -> None:
     for ratio, ours, name, label in sorted(rows):
         if ratio < 1 and ours > _NOTICEABLE:
             print(f"| {label} | {name} | {1e3 * ours:.0f} ms | {ratio:.2f} |")
-    for name in [*times, None]:
-        ratios = [ratio for ratio, _, each, _ in rows if name in (each, None)]
-        print(f"{name or 'All'}: {geometric_mean(ratios):.1f} over {len(ratios)}")
+    groups = {name: {name} for name in times} | {"All": set(times)}
+    for name, members in (groups | {"Without files": times.keys() - {"save", "load"}}).items():
+        ratios = [ratio for ratio, _, each, _ in rows if each in members]
+        print(f"{name}: {geometric_mean(ratios):.1f} over {len(ratios)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Each model of the sweep, made from either library with the same settings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from inspect import signature
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ def find(library: str, name: str) -> Any:
 
 class Model(NamedTuple):
     name: str
-    settings: dict[str, Any] = {}
+    settings: Mapping[str, Any] = {}
     tables: tuple[str, ...] | None = None
     """None for all that it can take."""
     members: Callable[[str], list[Any]] = lambda library: []

@@ -163,10 +163,16 @@ def test_other_learners_refuse_by_name_and_gather_nothing(kind):
 
 
 def test_functions_refuse_too():
+    local = standard_problem(90)
     frame = dd.from_dask_array(untouchable(90, 3), columns=list("abc"))
     for call in (
         lambda: cross_val_score(sapwood.Ridge(), frame, frame.a),
         lambda: sapwood.compare(frame, "a"),
+        lambda: cross_val_score(sapwood.Ridge(), *local, groups=frame.a),
+        lambda: cross_val_score(sapwood.Ridge(), *local, params={"sample_weight": frame.a}),
+        lambda: sapwood.GridSearchCV(sapwood.Ridge(), {}).fit(*local, sample_weight=frame.a),
+        lambda: sapwood.HistGradientBoostingRegressor().fit(*local, offset=frame.a),
+        lambda: sapwood.metrics.adjusted_r2_score(frame.a, frame.b, n_features=1),
         lambda: sapwood.linear_model.lasso_path(untouchable(90, 3), np.ones(90)),
     ):
         with pytest.raises(ValueError, match="Dask"):

@@ -127,3 +127,19 @@ def test_blas_is_held_to_one_thread_from_any_thread():
         assert limits() == {2}
         assert [interruptibly(limits, long=True) for _ in range(3)] == [{1}] * 3
         assert limits() == {2}
+
+
+def test_boosting_on_a_small_table_heeds_the_stop_flag():
+    from sapwood import HistGradientBoostingRegressor
+    from sapwood._core.threads import Stopped, stop_flag, with_threads
+
+    rounds = []
+
+    def callback(model):
+        rounds.append(model)
+        stop_flag()[0] = 1
+
+    model = HistGradientBoostingRegressor(max_iter=50)
+    with pytest.raises(Stopped):
+        with_threads(lambda: model.fit([[0], [1]], [0, 1], callback=callback), 1)
+    assert len(rounds) == 1

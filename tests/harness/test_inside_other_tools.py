@@ -1,5 +1,7 @@
 """Our estimators give scikit-learn's answers inside the tools that people wrap them in."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import sklearn
@@ -24,7 +26,7 @@ X, SIGNAL = standard_problem(400)
 
 
 def small(kind):
-    return make(kind, n_estimators=30)
+    return make(kind, n_estimators=30, alpha=0.01)
 
 
 @for_each()
@@ -32,7 +34,7 @@ def test_inspection_finds_the_columns_that_matter(kind):
     model = make_pipeline(StandardScaler(), small(kind))
     model.fit(X, y := target(model, SIGNAL))
     rises = permutation_importance(model, X, y, n_repeats=2, random_state=0).importances_mean
-    assert rises.argsort().tolist() == [2, 1, 0] or rises[1] == rises[2] == 0
+    assert rises.argsort().tolist() == [2, 1, 0]
     curve = partial_dependence(model[-1], X, [0], grid_resolution=3)["average"][-1]
     assert curve[0] < curve[-1]
 
@@ -97,10 +99,10 @@ def test_a_search_s_callbacks_and_its_own_loop_are_honoured():
 
     grid = {"alpha": [1, 1e4]}
     assert Stingy(sapwood.Ridge(), grid).fit(X, SIGNAL).best_params_ == {"alpha": 7}
-    monitor = ScoringMonitor(scoring="r2")
-    search = sapwood.GridSearchCV(sapwood.Ridge(), grid).set_callbacks(monitor).fit(X, SIGNAL)
-    assert search.best_params_ == {"alpha": 1}
-    assert monitor.get_logs().data
+    search = sapwood.GridSearchCV(sapwood.Ridge(), grid).set_callbacks(ScoringMonitor(scoring="r2"))
+    with mock.patch.object(ScoringMonitor, "teardown") as heard:
+        assert search.fit(X, SIGNAL).best_params_ == {"alpha": 1}
+    heard.assert_called_once()
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 
 from sapwood._auto.features import Inputs
 from sapwood._core.arrays import Floats
+from sapwood._core.links import probabilities
 from sapwood._core.threads import blocks, count_threads, run
 from sapwood._data.encoders import Encoder
 from sapwood._data.tokens import Projection
@@ -34,9 +35,7 @@ class Outlet:
         if self.link == "shares":
             return raw
         if self.link == "logit":
-            odds = np.hstack([np.zeros_like(raw), raw]) if raw.shape[1] == 1 else raw
-            odds = np.exp(odds - odds.max(axis=1, keepdims=True))
-            return odds / odds.sum(axis=1, keepdims=True)
+            return probabilities(raw)
         values = np.exp(np.minimum(raw[:, 0], self.ceiling)) if self.link == "log" else raw[:, 0]
         return np.maximum(self.origin + self.scale * values, self.floor)
 

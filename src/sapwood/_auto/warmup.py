@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 from llvmlite.binding import get_host_cpu_name
 from scipy import sparse
+from sklearn.base import is_classifier
 
 import sapwood
 from sapwood._core.kernel_cache import PORTABLE_PROCESSOR, cache_folder
@@ -66,8 +67,7 @@ def _fits(X: Any, y: Any) -> Iterator[tuple[Any, Any, Any]]:
         known = signature(kind).parameters
         if all(each.default is not each.empty for each in known.values()):
             model = kind(**{name: count for name, count in few.items() if name in known})
-            is_classifier = model.__sklearn_tags__().estimator_type == "classifier"
-            for target in (y > 0, np.digitize(y, [-1, 1])) if is_classifier else (y,):
+            for target in (y > 0, np.digitize(y, [-1, 1])) if is_classifier(model) else (y,):
                 yield from ((model, rows, target) for rows in forms)
 
 

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
@@ -18,7 +17,9 @@ from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed, member_seed
+from sapwood._core.links import probabilities
 from sapwood._core.losses import Response
+from sapwood._core.threads import raise_if_stopped
 from sapwood._data.bins import Part
 from sapwood._data.classes import encode_classes, find_classes, weigh_classes
 from sapwood._data.folds import hold_out
@@ -30,8 +31,6 @@ from sapwood._trees.prediction import add_values, find_leaves, narrowed
 from sapwood._trees.sources import FoldSource, Source
 from sapwood._trees.tasks import TreeHolder, check_weight_range
 from sapwood._trees.view import split_gains
-
-_BOTH_SIGNS = np.array([-1.0, 1.0])
 
 
 class Booster(TreeHolder):
@@ -117,6 +116,7 @@ class Booster(TreeHolder):
         with closing(make_learner(response)) as learner:
             rounds = Rounds(objective, response, learner, sets)
             for index in range(done, n_rounds):
+                raise_if_stopped()
                 key = member_seed(self._seed, index)
                 if index == done:
                     watcher.begin(rounds, key)
@@ -245,10 +245,9 @@ class BoostedClassifier(ClassifierMixin, Booster):
         return raw[:, 0] if raw.shape[1] == 1 else raw
 
     def _probabilities(self, raw: Floats) -> Floats:
-        if raw.shape[1] > 1:
-            return softmax(raw, axis=1)
-        signs = _BOTH_SIGNS[: self.n_classes_]
-        return expit(raw * (2 * signs if self._link == "half logit" else signs))
+        if self.n_classes_ == 1:
+            return np.ones_like(raw)
+        return probabilities(2 * raw if self._link == "half logit" else raw)
 
     def _answer(self, raw: Floats) -> Array:
         return self.classes_.take(raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0)

@@ -19,7 +19,7 @@ from sapwood._boosting.histogram_watcher import HistogramWatcher
 from sapwood._boosting.objectives import Objective
 from sapwood._boosting.rounds import Rows
 from sapwood._core.arrays import Flags, Floats, Matrix
-from sapwood._core.checks import whole_or_unchanged
+from sapwood._core.checks import refuse_dask, whole_or_unchanged
 from sapwood._core.losses import (
     ABSOLUTE,
     GIVEN,
@@ -238,6 +238,7 @@ class HistogramBooster(Booster):
                 )
             start[:] = self._baseline
             return start
+        refuse_dask(self, offset)
         offset = np.asarray(offset, np.float64)
         if offset.shape not in ((), start.shape, start.shape[: 1 if start.shape[1] == 1 else 2]):
             raise ValueError(f"offset has shape {offset.shape}, and raw predictions {start.shape}.")

@@ -17,7 +17,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_array, has_fit_parameter
 
 from sapwood._combine.bagging_samples import Batch
-from sapwood._combine.targets import certain_answer
+from sapwood._combine.targets import certain_answer, widened
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.checks import as_matrix, check_columns, is_plain, is_routed
 from sapwood._core.threads import blocks, count_threads, run
@@ -233,19 +233,13 @@ class Question:
             return (answer.reshape(n_rows, 1) == np.arange(n_classes)).astype(np.float64)
         if not n_classes or len(classes) == n_classes:
             return answer
-        if self.method == "decision_function":
-            if getattr(member, "decision_function_shape", None) == "ovo":
-                raise ValueError(
-                    "A member lacks a class, so its scores for pairs of classes cannot be "
-                    "averaged. Set decision_function_shape='ovr'."
-                )
-            answer = np.column_stack([-answer, answer]) if answer.ndim == 1 else answer
-            absent = answer.min(axis=1, keepdims=True)
-        else:
-            absent = -np.inf if self.method == "predict_log_proba" else 0.0
-        wide = np.full((n_rows, n_classes), absent)
-        wide[:, classes] = answer
-        return wide
+        is_paired = getattr(member, "decision_function_shape", None) == "ovo"
+        if is_paired and self.method == "decision_function":
+            raise ValueError(
+                "A member lacks a class, so its scores for pairs of classes cannot be "
+                "averaged. Set decision_function_shape='ovr'."
+            )
+        return widened(answer, self.method, classes, n_classes, margin=0)
 
     def _certain(self, label: int, n_rows: int) -> Floats:
         """The answer of a member that knows one class."""

@@ -76,8 +76,13 @@ def class_numbers(model: Any, predictions: Any) -> Array:
     return order[np.searchsorted(classes, predictions.ravel(), sorter=order)]
 
 
-def widened(answer: Array, method: str, present: Integers, n_classes: int) -> Array:
-    """The answer of a model that knows only the `present` classes, in terms of them all."""
+def widened(
+    answer: Array, method: str, present: Integers, n_classes: int, margin: float = 1
+) -> Array:
+    """The answer of a model that knows only the `present` classes, in terms of them all.
+
+    An absent class scores `margin` below the row's last, and not so far as to upset a next model.
+    """
     if len(present) == n_classes:
         return answer
     if method == "predict":  # a regressor's may lie between the numbers
@@ -90,9 +95,9 @@ def widened(answer: Array, method: str, present: Integers, n_classes: int) -> Ar
             f"Some training rows hold only {len(present)} of the {n_classes} classes, and "
             f"{method} does not give a column for each class."
         )
-    full = np.zeros((len(answer), n_classes))
-    if method == "decision_function":  # last in its row, but not so far as to upset a next model
-        full += answer.min(axis=1, keepdims=True) - 1
+    full = np.full((len(answer), n_classes), -np.inf if method == "predict_log_proba" else 0.0)
+    if method == "decision_function":
+        full += answer.min(axis=1, keepdims=True) - margin
     full[:, present] = answer
     return full
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
 from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._cluster.partitions import by_partition
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats, Integers
+from sapwood._core.links import log_probabilities, probabilities
 from sapwood._core.losses import LOGISTIC, SOFTMAX
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.design import Design
@@ -73,21 +73,12 @@ class Logistic(ConvexClassifier):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        raw = self._raw(X)
-        if raw.shape[1] == 1:
-            return _two_shares(raw[:, 0])
-        raw -= raw.max(axis=1, keepdims=True)
-        shares = np.exp(raw, out=raw)
-        return np.divide(shares, shares.sum(axis=1, keepdims=True), out=shares)
+        return probabilities(self._raw(X))
 
     @by_partition
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, which stays finite where that rounds to zero."""
-        raw = self._raw(X)
-        if raw.shape[1] == 1:
-            return log_expit(np.concatenate([-raw, raw], axis=1))
-        raw -= raw.max(axis=1, keepdims=True)
-        return raw - np.log(np.exp(raw).sum(axis=1, keepdims=True))
+        return log_probabilities(self._raw(X))
 
     def _ratio_in_effect(self, l1_ratio: float | None) -> float:
         if self.penalty == "elasticnet" and l1_ratio is None:
@@ -235,13 +226,3 @@ array(['a', 'b'], dtype='<U1')
             {"coef_": coef, "intercept_": intercept, "n_iter_": np.array([outcome.steps], np.int32)}
             for coef, intercept, outcome, _ in fits
         ]
-
-
-def _two_shares(raw: Floats) -> Floats:
-    """NumPy's exponential is vectorised, and SciPy's `expit` is not."""
-    shares = np.empty((len(raw), 2))
-    with np.errstate(over="ignore", divide="ignore"):
-        odds = np.exp(raw, out=raw)
-        np.reciprocal(1 + odds, out=shares[:, 0])
-        np.reciprocal(1 + np.reciprocal(odds, out=odds), out=shares[:, 1])
-    return shares

@@ -140,8 +140,8 @@ def enet_path(
     return (*path, model.found.steps.tolist()) if return_n_iter else path
 
 
-def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
-    return enet_path(X, y, l1_ratio=1.0, **options)
+def lasso_path(X: Any, y: Any, **params: Any) -> tuple[Any, ...]:
+    return enet_path(X, y, l1_ratio=1.0, **params)
 
 
 _PATH_DOC = f"""The coefficients of `{{}}` for each of a run of penalties.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from sapwood._core.checks import check_weights
+from sapwood._core.checks import check_weights, refuse_dask
 
 
 def adjusted_r2_score(
@@ -45,6 +45,7 @@ def adjusted_r2_score(
     """
     if not isinstance(n_features, Integral) or n_features < 0:
         raise ValueError(f"n_features must be an integer of at least 0. Got {n_features!r}.")
+    refuse_dask("adjusted_r2_score", y_true, y_pred)
     y_true, y_pred = np.asarray(y_true, np.float64), np.asarray(y_pred, np.float64)
     weights = check_weights(sample_weight, len(y_true))
     n_rows = len(y_true) if weights is None else int(np.count_nonzero(weights))

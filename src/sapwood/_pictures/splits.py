@@ -19,7 +19,8 @@ from sapwood._pictures import style
 from sapwood._pictures.data import draw_points
 from sapwood._report.explorer import explore_split
 from sapwood._storage.atomic import replacing
-from sapwood._trees.curves import Cut, SplitCurve
+from sapwood._trees.curves import SplitCurve
+from sapwood._trees.cut_scores import Cut
 
 _MOST_PANELS, _MOST_DRAWN, _FEW_CUTS = 12, 2000, 30
 

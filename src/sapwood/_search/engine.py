@@ -14,6 +14,7 @@ from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
 from sapwood._cluster.connection import connected
+from sapwood._core.checks import refuse_dask
 from sapwood._core.executor import Executor, ThreadExecutor
 from sapwood._core.threads import blocks, count_threads
 from sapwood._data.folds import Fold
@@ -49,6 +50,9 @@ def run_trials(
     through joblib, where it means one. With a `client`, all go to its cluster. `advance` takes the
     place of the count on the terminal.
     """
+    refuse_dask(
+        "A search or an ensemble", *(v for each in entries for v in each.fit_arguments.values())
+    )
     groups = make_groups(entries)
     ours, others = ([group for group in groups if group.is_ours == flag] for flag in (True, False))
     outcomes: list[list[Any]] = [[None] * len(folds) for _ in entries]

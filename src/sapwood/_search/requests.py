@@ -78,7 +78,7 @@ class Table(NamedTuple):
     def split(
         cls, estimator: Any, X: Any, y: Any, cv: Any, arguments: Mapping[str, Any]
     ) -> "Table":
-        refuse_dask("A search or a cross-validation", X, y)
+        refuse_dask("A search or a cross-validation", X, y, *arguments.values())
         X, y = indexable(X, y)
         every = np.arange(count_rows(X))  # indexing it checks folds, and turns masks into numbers
         classifies = hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)

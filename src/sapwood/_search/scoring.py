@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
-from sapwood._core.checks import is_routed, score_with_weights
+from sapwood._core.checks import is_routed, refuse_dask, score_with_weights
 from sapwood._search.plan import is_ours
 from sapwood._search.quick_scores import QUICK, Scored, Truth
 from sapwood._search.rows import Side, duplicate
@@ -50,6 +50,7 @@ class Scoring:
         self.scorer = check_scoring(estimator, scoring, raise_exc=error_score == "raise")
         self._is_routed = bool(arguments) and is_routed()
         weights = self.arguments.get("sample_weight")
+        refuse_dask("A scorer", weights)
         self._weights = None if weights is None else np.asarray(weights, float)
         # Routing tells several scorers apart by their requests, which only scikit-learn's heed.
         self._is_quick = not arguments or (

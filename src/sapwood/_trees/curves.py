@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import xlogy
 from sklearn.base import is_classifier
 
 from sapwood._core.arrays import Array, Flags, Floats, Integers
@@ -15,28 +14,11 @@ from sapwood._data.calendar import write_date
 from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.schema import Column
 from sapwood._data.variables import Variable, as_table, read_target, read_variables
+from sapwood._trees.cut_scores import FOR_CLASSES, FOR_NUMBERS, Cut, Scorer
 from sapwood._trees.estimators import Tree
 
 if TYPE_CHECKING:
     import polars as pl
-
-_FOR_NUMBERS = {"squared_error": "R²", "friedman_mse": "R²", "poisson": "Deviance decrease"}
-_FOR_CLASSES = {"gini": "Gini decrease"} | dict.fromkeys(
-    ["entropy", "log_loss"], "Entropy decrease"
-)
-
-
-class Cut(NamedTuple):
-    """One entry of each array of a `SplitCurve`."""
-
-    column: Any
-    cut: Any
-    score: Any
-    n_left: Any
-    n_right: Any
-    mean_left: Any
-    mean_right: Any
-    missing_left: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +52,7 @@ class SplitCurve:
     measure: str
     variables: dict[str, Variable]
     """The node's rows."""
-    _scorer: "_Scorer"
+    _scorer: Scorer
 
     @property
     def target(self) -> Variable:
@@ -223,7 +205,7 @@ def split_curve(
     weights = np.ones(len(target.values)) if weights is None else weights
     if not len(rows := np.flatnonzero(reaches & (weights > 0))):
         raise ValueError(f"No row of X reaches node {node}.")
-    scorer = _Scorer(target._replace(values=target.values[rows]), weights[rows], criterion)
+    scorer = Scorer(target._replace(values=target.values[rows]), weights[rows], criterion)
     given = cuts if isinstance(cuts, Mapping) else {each.name: cuts for each in variables}
     if unknown := given.keys() - {each.name for each in variables}:
         raise ValueError(f"There are cuts for {unknown.pop()!r}, which is not among the columns.")
@@ -236,7 +218,7 @@ def split_curve(
     if not found:
         raise ValueError("There is nothing to cut: no column varies among these rows.")
     arrays = Cut(*map(np.concat, zip(*(cut for _, cut in found), strict=True)))
-    measure = (_FOR_NUMBERS | _FOR_CLASSES)[criterion]
+    measure = (FOR_NUMBERS | FOR_CLASSES)[criterion]
     return SplitCurve(*arrays, measure, {each.name: each for each, _ in found}, scorer)
 
 
@@ -252,97 +234,16 @@ def _reaches(tree: Tree | None, node: int, X: Any) -> Any:
 
 
 def _for_criterion(target: Variable, criterion: str) -> Variable:
-    if criterion not in (known := [*_FOR_NUMBERS, *_FOR_CLASSES]):
+    if criterion not in (known := [*FOR_NUMBERS, *FOR_CLASSES]):
         raise ValueError(f"There is no curve for {criterion!r}. Pass a criterion among {known}.")
     if not np.isfinite(target.values).all():
         raise ValueError("y has missing or infinite values.")
-    if criterion in _FOR_NUMBERS and target.column.kind == "category":
+    if criterion in FOR_NUMBERS and target.column.kind == "category":
         raise ValueError(f"{criterion!r} is for numbers, and y has classes.")
     if criterion == "poisson" and target.values.min() < 0:
         raise ValueError("'poisson' is for counts, and y has negative values.")
-    if criterion in _FOR_NUMBERS or target.column.kind == "category":
+    if criterion in FOR_NUMBERS or target.column.kind == "category":
         return target
     (classes,), codes = encode_classes(target.values[:, None])
     levels = tuple(map(int, classes))
     return Variable(target.name, codes[:, 0].astype(np.float64), Column("category", levels))
-
-
-class _Scorer:
-    def __init__(self, target: Variable, weights: Floats, criterion: str) -> None:
-        self.target, self.criterion = target, criterion
-        y, self.n_classes = target.values[:, None], len(target.column.levels)
-        self.is_squares = _FOR_NUMBERS.get(criterion) == "R²"
-        # Sums of a centred target do not cancel, wherever its origin is.
-        self.origin = np.average(y[:, 0], weights=weights) if self.is_squares else 0.0
-        y = y == np.arange(self.n_classes) if self.n_classes else y - self.origin
-        # For each row: 1, its weight, and its weighted target.
-        self.tallies = np.column_stack([np.ones(len(y)), weights, weights[:, None] * y])
-        self.total = self.tallies.sum(axis=0)
-        self.unit = (weights @ y[:, 0] ** 2 if self.is_squares else self.total[1]) or 1.0
-
-    def in_order(self, variable: Variable) -> Variable:
-        """Categories get new codes, in the order of their means."""
-        if variable.column.kind != "category":
-            return variable
-        is_known = ~np.isnan(variable.values)
-        present, codes = np.unique(variable.values[is_known].astype(int), return_inverse=True)
-        tallies, leading = self.tallies[is_known], 2 + self.total[2:].argmax()
-        means = np.bincount(codes, tallies[:, leading]) / np.bincount(codes, tallies[:, 1])
-        order, values = np.argsort(means, kind="stable"), variable.values.copy()
-        values[is_known] = np.argsort(order)[codes]
-        levels = tuple(variable.column.levels[code] for code in present[order])
-        return Variable(variable.name, values, Column("category", levels))
-
-    def score(self, variable: Variable, given: Any) -> Cut:
-        """With an array in each field."""
-        is_missing = np.isnan(variable.values)
-        order = np.argsort(variable.values)[: len(is_missing) - is_missing.sum()]
-        values = variable.values[order]
-        cuts = _midpoints(values, is_missing.any()) if given is None else _read_cuts(given)
-        sums = np.zeros((len(order) + 1, len(self.total)))
-        np.cumsum(self.tallies[order], axis=0, out=sums[1:])
-        left = sums[np.searchsorted(values, cuts, side="right")]
-        scores, missing_left = self._gains(left), np.zeros(len(cuts), bool)
-        if is_missing.any():
-            missing = self.tallies[is_missing].sum(axis=0)
-            missing_left = (others := self._gains(left + missing)) > scores
-            scores, left = np.maximum(scores, others), left + missing_left[:, None] * missing
-        sides = left, self.total - left
-        counts, names = (side[:, 0].astype(int) for side in sides), np.empty(len(cuts), object)
-        names.fill(variable.name)
-        return Cut(names, cuts, scores, *counts, *map(self._means, sides), missing_left)  # type: ignore[call-arg]
-
-    def _means(self, side: Floats) -> Floats:
-        means = side[:, 2:] / np.where(side[:, :1] > 0, side[:, 1:2], np.nan) + self.origin
-        return means if self.n_classes else means[:, 0]
-
-    def _gains(self, left: Floats) -> Floats:
-        def fit(side: Floats) -> Floats:
-            sums, weight = side[:, 2:], side[:, 1:2]
-            if self.is_squares or self.criterion == "gini":
-                return (sums * sums / weight).sum(axis=1)
-            sums = sums.clip(0)  # rounding may leave less than nothing
-            return xlogy(sums, sums / weight).sum(axis=1) / (np.log(2) if self.n_classes else 1)
-
-        with np.errstate(divide="ignore", invalid="ignore"):
-            gains = (fit(left) + fit(self.total - left) - fit(self.total[None])) / self.unit
-        # Each side needs rows, and for Poisson a count other than zero.
-        need = 2 if self.criterion == "poisson" else 0
-        least = np.minimum(left[:, need], self.total[need] - left[:, need])
-        return np.where((least > 1e-12 * self.total[need]) & (gains > 0), gains, 0)
-
-
-def _midpoints(values: Floats, has_missing: Any) -> Floats:
-    steps = np.flatnonzero(values[:-1] < values[1:])
-    below, above = values[steps], values[steps + 1]
-    with np.errstate(invalid="ignore"):
-        middles = below / 2 + above / 2
-    cuts = np.where(middles < above, middles, below)
-    return np.append(cuts, np.inf) if has_missing and len(values) else cuts
-
-
-def _read_cuts(given: Any) -> Floats:
-    (cuts,) = read_variables(np.ravel(given))
-    if cuts.column.kind == "category" or np.isnan(cuts.values).any():
-        raise ValueError("cuts must be numbers or dates, and none may be missing.")
-    return cuts.values

@@ -89,8 +89,20 @@ def export_graphviz(
 ) -> str | None:
     """A fitted tree in Graphviz's DOT language. Returns it, unless it is written to `out_file`.
 
-    Takes all the arguments of scikit-learn's `export_graphviz`, which does the drawing. Names and
-    levels are shown as they are, whatever characters they hold.
+    Names and levels are shown as they are, whatever characters they hold.
+
+    Parameters
+    ----------
+    decision_tree : fitted tree
+    out_file : path or file, default=None
+    feature_names : sequence of str, default=None
+        By default, the names of the frame that it was fitted to.
+    class_names : sequence of str or bool, default=None
+        In the order of `classes_`.
+    special_characters : bool, default=False
+        Whether labels use Graphviz's HTML, for a true ≤ and subscripts.
+    **options
+        `max_depth`, `filled` and the rest of scikit-learn's `export_graphviz`, which does the drawing.
     """
     from sklearn.tree import export_graphviz as draw  # slow to import
 

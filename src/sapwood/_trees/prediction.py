@@ -77,8 +77,8 @@ def narrowed(trees: PackedTrees, X: Matrix) -> tuple[PackedTrees, Matrix]:
         places[kept] = np.arange(len(kept))
         splits["column"] = places[columns]
         _narrow[trees] = replace(trees, n_columns=len(kept), splits=splits), kept
-    trees, kept = _narrow[trees]
-    return trees, X.tocsr()[:, kept]
+    narrow, wanted = _narrow[trees]
+    return narrow, X.tocsr()[:, wanted]
 
 
 def _rows_to_walk(trees: PackedTrees) -> int:
