@@ -7,8 +7,8 @@ import pandas as pd
 
 import sapwood
 from sapwood._auto.clock import Clock
-from sapwood._auto.problem import pose
-from sapwood._auto.request import Request
+from sapwood._auto.posing.problem import pose
+from sapwood._auto.posing.request import Request
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 FEW = "quick boosting", "splines", "extra trees"

@@ -1,11 +1,11 @@
 """Ensembles of trees, and of any estimators."""
 
-from sapwood._boosting.exact_estimators import GradientBoostingClassifier, GradientBoostingRegressor
-from sapwood._boosting.histogram_estimators import (
+from sapwood._boosting.exact.estimators import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood._boosting.histogram.estimators import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
-from sapwood._combine.bagging import BaggingClassifier, BaggingRegressor
+from sapwood._combine.bagging.estimators import BaggingClassifier, BaggingRegressor
 from sapwood._combine.blending import BlendingClassifier, BlendingRegressor
 from sapwood._combine.stacking import StackingClassifier, StackingRegressor
 from sapwood._combine.voting import VotingClassifier, VotingRegressor

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sapwood import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sapwood._boosting import job
+from sapwood._boosting.histogram import job
 
 
 def fit_one_tree(X, gradients, hessians, weights=None, **settings):

@@ -11,12 +11,12 @@ from compare_tables import compare, found, noise, scores, signal, visits
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
-from sapwood._auto.blend import blend
-from sapwood._auto.calibration import calibrate
-from sapwood._auto.estimate import WIDENING, Exam
+from sapwood._auto.fitting.race import Race, Stage
+from sapwood._auto.fitting.splits import make_split
+from sapwood._auto.judging.blend import blend
+from sapwood._auto.judging.estimate import WIDENING, Exam
 from sapwood._auto.metrics import METRICS, Answers
-from sapwood._auto.race import Race, Stage
-from sapwood._auto.splits import make_split
+from sapwood._auto.model.calibration import calibrate
 from sapwood._data.statistics import Lesson
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from compare_tables import compare, found, scores, signal
 
-from sapwood._auto import clock, contest
+from sapwood._auto import clock
+from sapwood._auto.fitting import contest
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from shared_fits import (
     random_table,
 )
 
-from sapwood._boosting import histogram_estimators
+from sapwood._boosting.histogram import estimators as histogram_estimators
 from sapwood._data.bins import bin_columns
 from sapwood.ensemble import (
     GradientBoostingClassifier,

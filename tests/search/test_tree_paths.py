@@ -20,7 +20,7 @@ from shared_fits import (
 
 from sapwood._data import ranks
 from sapwood._trees import paths, replay, sources
-from sapwood._trees.grower import Grower
+from sapwood._trees.growing.grower import Grower
 from sapwood.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,

@@ -57,6 +57,8 @@ def outputs(model):
     is_classifier = getattr(model, "classes_", None) is not None
     table = table_for(model)
     found["answers"] = answers(model, table) if is_classifier else model.predict(table)
+    if getattr(model, "stand_in", None) is not None:
+        found["parts"] = model.predict_contributions(table[:5])
     return {name: np.ravel(value).tolist() for name, value in found.items()}
 
 
@@ -136,6 +138,11 @@ def compared():
     yield "compare-boosting", numbers.models["shallow boosting"]
     yield "compare-network", classes.models["deep network"]
     yield "compare-words", classes.models["linear on words"]
+    curved = sapwood.compare(
+        varied.assign(y=rows % 7 * np.sin(rows)), "y", models=["network", "lasso"], time_limit=None
+    )
+    assert curved.model.stand_in is not None
+    yield "compare-stand-in", curved.model
     yield "compare-tree", classes.models["small tree"]
 
 

@@ -14,7 +14,8 @@ import pytest
 from table_files import as_csv, assert_reads_as, houses, rows_of, save, save_workbook
 
 import sapwood
-from sapwood._table import delimited, limits, records, text
+from sapwood._table import limits
+from sapwood._table.formats import delimited, records, text
 
 CLEAN = houses()
 NAMES, *BODY = ROWS = rows_of(CLEAN)

@@ -16,7 +16,7 @@ from table_files import as_csv, german, houses, rows_of, save, save_workbook
 
 import sapwood
 from sapwood._cli.main import main
-from sapwood._table import delimited, text
+from sapwood._table.formats import delimited, text
 
 
 def with_target(table):

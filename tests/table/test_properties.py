@@ -17,8 +17,8 @@ from table_files import as_csv, assert_reads_as, german, houses, rows_of, save, 
 
 import sapwood
 from sapwood._cli.main import main
-from sapwood._table import delimited, text
-from sapwood._table.kinds import KIND_OF_STYLE, KINDS
+from sapwood._table.cells.kinds import KIND_OF_STYLE, KINDS
+from sapwood._table.formats import delimited, text
 
 WORDS = ["red", 'a "b"', "c,d", "e;f", "it's", "서울", "naïve", "=sum", "p|q", "#tag"]
 SECONDS = 3

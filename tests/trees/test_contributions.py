@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 import sapwood
 from sapwood._data.schema import read_features
-from sapwood._trees.view import LEAF, TreeView
+from sapwood._trees.fitted.view import LEAF, TreeView
 
 
 def mixed(n=300, seed=0):

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import r2_score
 
 import sapwood
-from sapwood._trees.view import LEAF, split_gains
+from sapwood._trees.fitted.view import LEAF, split_gains
 from sapwood.tree import split_curve
 
 

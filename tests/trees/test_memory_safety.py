@@ -9,8 +9,8 @@ import pytest
 from checked_process import checked_digest
 
 import sapwood
-from sapwood._trees import workspace
-from sapwood._trees.prediction import find_leaves
+from sapwood._trees.fitted.prediction import find_leaves
+from sapwood._trees.growing import workspace
 
 
 def random_fits(n_fits):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from sapwood._auto.clock import Clock
 from sapwood._auto.metrics import Task
-from sapwood._auto.problem import pose
-from sapwood._auto.request import Request
+from sapwood._auto.posing.problem import pose
+from sapwood._auto.posing.request import Request
 from sapwood._cluster.connection import connected
 from sapwood._table.sheet import Options
 
@@ -128,7 +128,7 @@ def compare(
 
         # The learners take over a second to import.
         from sapwood._auto.comparison import run_comparison
-        from sapwood._auto.holdout import Holdout
+        from sapwood._auto.judging.holdout import Holdout
 
         holdout = None if test is None else Holdout.read(test, problem)
         return run_comparison(problem, holdout, clock, cluster)

@@ -8,23 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from sapwood._auto.bench import Bench
-from sapwood._auto.blend import blend
-from sapwood._auto.calibration import Calibration, calibrate
 from sapwood._auto.clock import Clock
-from sapwood._auto.contest import Contest
-from sapwood._auto.entries import Entry
-from sapwood._auto.estimate import WIDENING, Estimate, Exam
-from sapwood._auto.holdout import Holdout
-from sapwood._auto.influence import influence_seconds, measure_influence
+from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.contest import Contest
+from sapwood._auto.fitting.entries import Entry
+from sapwood._auto.fitting.portfolio import BASELINE, narrow, plan
+from sapwood._auto.fitting.splits import Split, make_split
+from sapwood._auto.judging.blend import blend
+from sapwood._auto.judging.estimate import WIDENING, Estimate, Exam
+from sapwood._auto.judging.holdout import Holdout
+from sapwood._auto.judging.influence import influence_seconds, measure_influence
+from sapwood._auto.judging.outcome import settle
+from sapwood._auto.judging.suspicions import Detective
 from sapwood._auto.metrics import Answers
-from sapwood._auto.model import Member, TableModel
-from sapwood._auto.outcome import settle
-from sapwood._auto.portfolio import BASELINE, narrow, plan
-from sapwood._auto.problem import Problem
-from sapwood._auto.splits import Split, make_split
+from sapwood._auto.model.calibration import Calibration, calibrate
+from sapwood._auto.model.table_model import Member, TableModel
+from sapwood._auto.posing.problem import Problem
 from sapwood._auto.summary.whole import summarise
-from sapwood._auto.suspicions import Detective
 from sapwood._core.arrays import Floats
 from sapwood._core.executor import Executor, ThreadExecutor
 from sapwood._core.threads import count_threads, one_blas_thread, with_threads

@@ -25,12 +25,12 @@ from sapwood._data.classes import encode_classes, find_classes, weigh_classes
 from sapwood._data.folds import hold_out
 from sapwood._data.schema import read_features
 from sapwood._data.sharing import Answer, Variant
-from sapwood._trees.contributions import contributions
-from sapwood._trees.joining import Joiner
-from sapwood._trees.prediction import add_values, find_leaves, narrowed
+from sapwood._trees.fitted.contributions import contributions
+from sapwood._trees.fitted.joining import Joiner
+from sapwood._trees.fitted.prediction import add_values, find_leaves, narrowed
+from sapwood._trees.fitted.view import split_gains
 from sapwood._trees.sources import FoldSource, Source
 from sapwood._trees.tasks import TreeHolder, check_weight_range
-from sapwood._trees.view import split_gains
 
 
 class Booster(TreeHolder):

@@ -6,8 +6,8 @@ from typing import Any
 
 from sapwood._core.parameters import check_parameters, integer
 from sapwood._data.sharing import Answer, Variant, varied
+from sapwood._trees.fitted.prediction import add_values
 from sapwood._trees.paths import own_copy
-from sapwood._trees.prediction import add_values
 from sapwood._trees.sources import FoldSource
 
 

@@ -10,7 +10,7 @@ from sapwood._core.arrays import Floats, Integers
 from sapwood._core.lanes import LANES, aligned
 from sapwood._core.losses import GIVEN, SOFTMAX, Response
 from sapwood._data.bins import Part
-from sapwood._trees.packed import PackedTrees
+from sapwood._trees.fitted.packed import PackedTrees
 
 DIVERGED = (
     "The loss's derivatives are no longer finite. Lower the learning rate or add regularisation, "

@@ -15,16 +15,16 @@ from typing import IO, TYPE_CHECKING, Any, BinaryIO
 import polars as pl
 
 import sapwood
-from sapwood._auto.request import model_key
+from sapwood._auto.posing.request import model_key
 from sapwood._cli.display import print_json, print_result
 from sapwood._storage.atomic import replacing
-from sapwood._table.files import STANDARD_INPUT
+from sapwood._table.formats.files import STANDARD_INPUT
 from sapwood._table.new_rows import NewRows
 from sapwood._table.output import MARK, answer_columns, csv_file, csv_rows
 from sapwood._table.sheet import Options
 
 if TYPE_CHECKING:
-    from sapwood._auto.model import TableModel
+    from sapwood._auto.model.table_model import TableModel
 
 
 def compare(table: str, out: Path, as_json: bool, save: list[str], **options: Any) -> bool:
@@ -77,7 +77,7 @@ def predict(
     **options: Any,
 ) -> None:
     _check_outputs([out] if out else [], inputs=[str(model_file), table])
-    from sapwood._auto.model import TableModel  # slow to import
+    from sapwood._auto.model.table_model import TableModel  # slow to import
 
     model = sapwood.load(model_file)
     if not isinstance(model, TableModel):
@@ -107,7 +107,7 @@ def predict(
 
 
 def warmup() -> None:
-    from sapwood._auto.warmup import warm_up  # slow to import
+    from sapwood._cli.warmup import warm_up  # slow to import
 
     print("Compiling for this processor, and for its whole family. That takes minutes.", flush=True)
     print(f"The cache is in {warm_up()}. A program finds it there, even if it is read-only.")

@@ -16,7 +16,7 @@ from sapwood._table.reading import describe_kinds
 
 if TYPE_CHECKING:
     from sapwood._auto.comparison import Comparison
-    from sapwood._auto.estimate import Estimate
+    from sapwood._auto.judging.estimate import Estimate
 
 
 def print_json(result: "Comparison") -> None:

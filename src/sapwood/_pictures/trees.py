@@ -11,10 +11,10 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Annotation
 
 from sapwood._pictures import style
-from sapwood._trees.conditions import conditions
 from sapwood._trees.estimators import Tree
 from sapwood._trees.export import class_labels, column_names, view_of
-from sapwood._trees.view import LEAF, TreeView
+from sapwood._trees.fitted.conditions import conditions
+from sapwood._trees.fitted.view import LEAF, TreeView
 
 _MOST_ENDS, _LETTERS, _MOST_LEVELS, _MOST_VALUES = 16, 22, 5, 6
 _FONT, _LARGEST_FONT, _WIDEST = 9.0, 13.0, 200.0

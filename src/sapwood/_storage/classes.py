@@ -8,19 +8,19 @@ the layers above.
 from importlib import import_module
 
 _CLASSES = {
-    "_auto.bags": ["Bag", "Layers", "Outlet"],
-    "_auto.calibration": ["Calibration"],
-    "_auto.decisions": ["Decision"],
-    "_auto.features": ["Features"],
-    "_auto.intervals": ["Residuals"],
-    "_auto.model": ["Member", "TableModel"],
-    "_boosting.exact_estimators": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
-    "_boosting.histogram_estimators": [
+    "_auto.model.bags": ["Bag", "Layers", "Outlet"],
+    "_auto.model.calibration": ["Calibration"],
+    "_auto.model.decisions": ["Decision"],
+    "_auto.model.features": ["Features"],
+    "_auto.model.intervals": ["Residuals"],
+    "_auto.model.table_model": ["Member", "TableModel"],
+    "_boosting.exact.estimators": ["GradientBoostingClassifier", "GradientBoostingRegressor"],
+    "_boosting.histogram.estimators": [
         "HistGradientBoostingClassifier",
         "HistGradientBoostingRegressor",
     ],
-    "_combine.bagging": ["BaggingClassifier", "BaggingRegressor"],
-    "_combine.bagging_samples": ["Batch", "Sampling"],
+    "_combine.bagging.estimators": ["BaggingClassifier", "BaggingRegressor"],
+    "_combine.bagging.samples": ["Batch", "Sampling"],
     "_combine.blending": ["BlendingClassifier", "BlendingRegressor"],
     "_combine.stacking": ["StackingClassifier", "StackingRegressor"],
     "_combine.voting": ["VotingClassifier", "VotingRegressor"],
@@ -45,7 +45,7 @@ _CLASSES = {
         "RandomForestClassifier",
         "RandomForestRegressor",
     ],
-    "_trees.packed": ["PackedTrees"],
+    "_trees.fitted.packed": ["PackedTrees"],
     "linear_model": [
         "ElasticNet",
         "ElasticNetCV",

@@ -8,8 +8,8 @@ import polars as pl
 
 from sapwood._core.arrays import Floats
 from sapwood._data.frames import read_column
-from sapwood._table.kinds import KINDS, Reading
-from sapwood._table.words import (
+from sapwood._table.cells.kinds import KINDS, Reading
+from sapwood._table.cells.words import (
     NO_CATEGORY,
     NO_VALUE,
     are_truths,

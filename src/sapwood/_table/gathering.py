@@ -11,10 +11,10 @@ from functools import partial
 import polars as pl
 
 from sapwood._core.threads import run
-from sapwood._table import dates, numbers
-from sapwood._table.kinds import kind_of
+from sapwood._table.cells import dates, numbers
+from sapwood._table.cells.kinds import kind_of
+from sapwood._table.cells.vocabulary import new_packing
 from sapwood._table.sheet import Batch, Sheet
-from sapwood._table.vocabulary import new_packing
 
 _PEEK = 10_000
 

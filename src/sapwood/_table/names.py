@@ -6,8 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from sapwood._table.cells.words import plain_spelling
 from sapwood._table.findings import listing
-from sapwood._table.words import plain_spelling
 
 UNNAMED = "Unnamed: "
 """With its position, the name of a column that has none. Twins, too, are named as pandas would."""

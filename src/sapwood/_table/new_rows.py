@@ -11,18 +11,18 @@ import numpy as np
 import polars as pl
 
 from sapwood._core.arrays import Floats, Integers
-from sapwood._table import numbers
+from sapwood._table.cells import numbers
+from sapwood._table.cells.kinds import KIND_OF_STYLE, Reading, Study, kind_of, unreadable
+from sapwood._table.cells.styles import STYLES, WORDING, Evidence, proven_style, settle, type_flag
+from sapwood._table.cells.vocabulary import Vocabulary
+from sapwood._table.cells.words import as_text, truth_of
 from sapwood._table.columns import UNSEEN, TableColumn, as_floats, usual_values
 from sapwood._table.drift import drift, far_bounds
 from sapwood._table.findings import Finding, counted, listing
 from sapwood._table.gathering import read_plain
-from sapwood._table.kinds import KIND_OF_STYLE, Reading, Study, kind_of, unreadable
 from sapwood._table.names import find_columns, with_twins
 from sapwood._table.reading import asked_types
 from sapwood._table.sheet import Batch, Options, Sheet
-from sapwood._table.styles import STYLES, WORDING, Evidence, proven_style, settle, type_flag
-from sapwood._table.vocabulary import Vocabulary
-from sapwood._table.words import as_text, truth_of
 
 _SAMPLE, _EXAMPLES = 1000, 1000
 _MANY_UNREAD = 20

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from sapwood._data.frames import is_frame, timestamp
+from sapwood._table.cells.words import truth_of
 from sapwood._table.columns import UNSEEN, TableColumn, usual_values
 from sapwood._table.drift import drift, far_bounds
 from sapwood._table.findings import Finding
 from sapwood._table.new_rows import Rows, unseen
-from sapwood._table.words import truth_of
 
 _NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
 _ABSENT = object()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from sapwood._core.arrays import Array, Integers
-from sapwood._table.words import as_text
+from sapwood._table.cells.words import as_text
 
 MARK = codecs.BOM_UTF8
 """Without it at the start, Excel reads a file in the machine's own code page."""

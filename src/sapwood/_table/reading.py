@@ -8,17 +8,25 @@ from typing import Any
 import polars as pl
 
 from sapwood._core.threads import count_threads, run
-from sapwood._table import numbers
-from sapwood._table.body import is_empty
-from sapwood._table.files import open_sheet
+from sapwood._table.cells import numbers
+from sapwood._table.cells.kinds import (
+    KIND_OF_STYLE,
+    KINDS,
+    Reading,
+    Study,
+    kind_of,
+    study,
+    unreadable,
+)
+from sapwood._table.cells.styles import STYLES, proven_style, settle
+from sapwood._table.cells.vocabulary import Vocabulary
+from sapwood._table.cells.words import as_text
 from sapwood._table.findings import Finding, counted, listing
+from sapwood._table.formats.body import is_empty
+from sapwood._table.formats.files import open_sheet
 from sapwood._table.gathering import gather
-from sapwood._table.kinds import KIND_OF_STYLE, KINDS, Reading, Study, kind_of, study, unreadable
 from sapwood._table.names import UNNAMED, find_columns
 from sapwood._table.sheet import Batch, Form, Options, Sheet
-from sapwood._table.styles import STYLES, proven_style, settle
-from sapwood._table.vocabulary import Vocabulary
-from sapwood._table.words import as_text
 
 _FEWEST_SUMMED = 5
 

@@ -24,14 +24,14 @@ from sapwood._trees.descriptions import (
     TREE_ATTRIBUTES,
     described,
 )
-from sapwood._trees.grower import grow_trees
+from sapwood._trees.fitted.prediction import find_leaves
+from sapwood._trees.fitted.view import TreeView, importances
+from sapwood._trees.growing.grower import grow_trees
+from sapwood._trees.growing.pruning import weakest_links
 from sapwood._trees.paths import TREE_PATH, answer_trees
-from sapwood._trees.prediction import find_leaves
-from sapwood._trees.pruning import weakest_links
 from sapwood._trees.settings import count_tries
 from sapwood._trees.sources import FoldSource, Source
 from sapwood._trees.tasks import Classification, Regression, Training, TreeModel
-from sapwood._trees.view import TreeView, importances
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

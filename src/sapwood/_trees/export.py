@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
-from sapwood._trees.conditions import conditions
 from sapwood._trees.estimators import Tree
-from sapwood._trees.view import LEAF, TreeView
+from sapwood._trees.fitted.conditions import conditions
+from sapwood._trees.fitted.view import LEAF, TreeView
 
 
 def export_text(
@@ -102,7 +102,7 @@ def export_graphviz(
     special_characters : bool, default=False
         Whether labels use Graphviz's HTML, for a true ≤ and subscripts.
     **options
-        `max_depth`, `filled` and the rest of scikit-learn's `export_graphviz`, which does the drawing.
+        `max_depth`, `filled` and the rest of scikit-learn's `export_graphviz`, which draws it.
     """
     from sklearn.tree import export_graphviz as draw  # slow to import
 

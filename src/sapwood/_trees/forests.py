@@ -46,18 +46,18 @@ from sapwood._trees.estimators import (
     ExtraTreeRegressor,
     Tree,
 )
-from sapwood._trees.grower import grow_trees
-from sapwood._trees.joining import join
+from sapwood._trees.fitted.joining import join
+from sapwood._trees.fitted.packed import PackedTrees
+from sapwood._trees.fitted.prediction import find_leaves
+from sapwood._trees.fitted.view import TreeView, importances
+from sapwood._trees.growing.grower import grow_trees
+from sapwood._trees.growing.workspace import Sample
 from sapwood._trees.members import Members, join_members
 from sapwood._trees.origins import Origin, fingerprint, times_drawn, tree_parameters
 from sapwood._trees.out_of_bag import OutOfBag
-from sapwood._trees.packed import PackedTrees
 from sapwood._trees.paths import TREE_PATH, answer_forests
-from sapwood._trees.prediction import find_leaves
 from sapwood._trees.sources import FoldSource, Source
 from sapwood._trees.tasks import Classification, Regression, Training, TreeModel
-from sapwood._trees.view import TreeView, importances
-from sapwood._trees.workspace import Sample
 
 _PARAMETERS = {
     "n_estimators": integer(1),

@@ -8,9 +8,9 @@ import numpy as np
 
 from sapwood._core.keys import draw_seed
 from sapwood._trees.estimators import Tree
-from sapwood._trees.joining import join
+from sapwood._trees.fitted.joining import join
+from sapwood._trees.fitted.packed import PackedTrees
 from sapwood._trees.origins import Origin, tree_parameters
-from sapwood._trees.packed import PackedTrees
 from sapwood._trees.settings import count_tries
 from sapwood._trees.sources import column_attributes
 

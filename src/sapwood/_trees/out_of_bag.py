@@ -4,9 +4,9 @@ import numpy as np
 
 from sapwood._core.arrays import Floats, Matrix
 from sapwood._core.threads import blocks, count_threads, run
+from sapwood._trees.fitted.packed import PackedTrees
+from sapwood._trees.fitted.prediction import add_values
 from sapwood._trees.origins import Origin, times_drawn
-from sapwood._trees.packed import PackedTrees
-from sapwood._trees.prediction import add_values
 
 
 class OutOfBag:

@@ -14,17 +14,17 @@ from sapwood._core.parameters import Rule, check_parameters
 from sapwood._core.threads import count_threads, raise_if_stopped, run
 from sapwood._data.sharing import Answer, Variant, varied
 from sapwood._trees.ensembles import new_seeds
-from sapwood._trees.grower import Grower, Grown, Plan, make_trees
+from sapwood._trees.fitted.packed import PackedTrees
+from sapwood._trees.fitted.prediction import add_values
+from sapwood._trees.growing.grower import Grower, Grown, Plan, make_trees
+from sapwood._trees.growing.pruning import Pruner
+from sapwood._trees.growing.workspace import Limits
 from sapwood._trees.origins import tree_parameters
 from sapwood._trees.out_of_bag import OutOfBag
-from sapwood._trees.packed import PackedTrees
-from sapwood._trees.prediction import add_values
-from sapwood._trees.pruning import Pruner
 from sapwood._trees.replay import LargeTrees, loosest_first
 from sapwood._trees.settings import PARAMETERS, make_limits
 from sapwood._trees.sources import FoldSource
 from sapwood._trees.tasks import Training
-from sapwood._trees.workspace import Limits
 
 TREE_PATH = {
     name: PARAMETERS[name]

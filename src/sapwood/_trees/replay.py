@@ -17,9 +17,9 @@ from sapwood._core.borrowing import borrow
 from sapwood._core.compile import inline, kernel
 from sapwood._core.keys import derive
 from sapwood._core.ordering import pop, push
-from sapwood._trees.grower import Grower, Grown
-from sapwood._trees.growth import NEARLY
-from sapwood._trees.workspace import NODE, PLACE, Limits, Sample
+from sapwood._trees.growing.grower import Grower, Grown
+from sapwood._trees.growing.growth import NEARLY
+from sapwood._trees.growing.workspace import NODE, PLACE, Limits, Sample
 
 _TOO_SMALL = -1
 # Beyond this, further trees of a forest are grown again for each variant.

@@ -10,7 +10,7 @@ import numpy as np
 from sapwood._core.arrays import Array, Integers, Matrix
 from sapwood._core.checks import column_name
 from sapwood._core.parameters import NONE, RANDOM_STATE, SEQUENCE, integer, number, one_of, share
-from sapwood._trees.workspace import LOGS, MEDIANS, SQUARES, Limits, Rules
+from sapwood._trees.growing.workspace import LOGS, MEDIANS, SQUARES, Limits, Rules
 
 PARAMETERS = {
     "max_depth": NONE | integer(1),

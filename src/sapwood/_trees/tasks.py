@@ -18,13 +18,13 @@ from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.folds import Fold
 from sapwood._data.schema import Schema, learn_features, read_features
 from sapwood._data.sharing import Shared, Sharing
-from sapwood._trees.contributions import contributions
-from sapwood._trees.grower import Plan
-from sapwood._trees.packed import PackedTrees
-from sapwood._trees.prediction import add_values
+from sapwood._trees.fitted.contributions import contributions
+from sapwood._trees.fitted.packed import PackedTrees
+from sapwood._trees.fitted.prediction import add_values
+from sapwood._trees.growing.grower import Plan
+from sapwood._trees.growing.workspace import Sample, Targets
 from sapwood._trees.settings import CLASS_CRITERIA, NUMBER_CRITERIA, PARAMETERS, make_rules
 from sapwood._trees.sources import SharedTable, Source
-from sapwood._trees.workspace import Sample, Targets
 
 # Squares of products of weights must stay within float64.
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-50, 1e50

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._auto.bags import Bag, Outlet
-from sapwood._auto.bench import Bench
-from sapwood._auto.features import Inputs
-from sapwood._auto.race import Stage
+from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.race import Stage
+from sapwood._auto.model.bags import Bag, Outlet
+from sapwood._auto.model.features import Inputs
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.keys import generator
 from sapwood._data.encoders import Encoder

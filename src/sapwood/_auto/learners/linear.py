@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sapwood._auto.bags import Layers
-from sapwood._auto.bench import Bench
+from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.race import Stages
 from sapwood._auto.learners.encoded import WIDTH, encode
-from sapwood._auto.race import Stages
+from sapwood._auto.model.bags import Layers
 from sapwood._core.arrays import Array, Floats, Matrix
 from sapwood._core.threads import blocks
 from sapwood._data.folds import Fold

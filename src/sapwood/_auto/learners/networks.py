@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from sapwood._auto.bags import Layers
-from sapwood._auto.bench import Bench
+from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.race import Stages
 from sapwood._auto.learners.encoded import Encoded, encode
-from sapwood._auto.race import Stages
+from sapwood._auto.model.bags import Layers
 from sapwood._core.arrays import Array
 from sapwood._core.keys import generator
 from sapwood._core.threads import blocks, count_threads

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._auto.bags import Bag, Outlet
-from sapwood._auto.bench import Bench
-from sapwood._auto.race import Stage, Stages
-from sapwood._boosting.histogram_estimators import (
+from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.race import Stage, Stages
+from sapwood._auto.model.bags import Bag, Outlet
+from sapwood._boosting.histogram.estimators import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
+from sapwood._boosting.histogram.stepwise import boost_stepwise
 from sapwood._boosting.rounds import Rows
-from sapwood._boosting.stepwise import boost_stepwise
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.keys import member_seed
 from sapwood._core.threads import blocks, count_threads
@@ -24,10 +24,10 @@ from sapwood._data.bins import MOST_BINS, Bins, Part, bin_columns
 from sapwood._data.schema import Column, Schema
 from sapwood._trees import forests
 from sapwood._trees.bootstrap import plan_bootstrap
-from sapwood._trees.grower import grow_trees
-from sapwood._trees.joining import Joiner
-from sapwood._trees.packed import PackedTrees
-from sapwood._trees.prediction import add_values
+from sapwood._trees.fitted.joining import Joiner
+from sapwood._trees.fitted.packed import PackedTrees
+from sapwood._trees.fitted.prediction import add_values
+from sapwood._trees.growing.grower import grow_trees
 from sapwood._trees.sources import Source
 
 # A stage of boosting has as many rounds as add up to this rate.

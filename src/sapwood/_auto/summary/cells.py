@@ -6,10 +6,10 @@ import numpy as np
 
 from sapwood._core.arrays import Floats
 from sapwood._data.calendar import write_date, write_time
+from sapwood._table.cells.numbers import POINT
+from sapwood._table.cells.styles import WORDING
 from sapwood._table.columns import TableColumn
 from sapwood._table.new_rows import Rows
-from sapwood._table.numbers import POINT
-from sapwood._table.styles import WORDING
 
 _LEVELS_SHOWN, _LONGEST_TEXT = 5, 200
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._auto.bench import Bench
+from sapwood._auto.fitting.bench import Bench
 from sapwood._auto.metrics import Answers
-from sapwood._auto.problem import Problem
+from sapwood._auto.posing.problem import Problem
 from sapwood._auto.summary.cells import cell, plain_number
 from sapwood._core.arrays import Array, Floats, Integers
 

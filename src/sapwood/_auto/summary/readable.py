@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._auto.bench import Bench
-from sapwood._auto.model import TableModel
+from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.model.table_model import TableModel
 from sapwood._auto.summary.cells import written
 from sapwood._core.arrays import Floats, Integers
 from sapwood._data.schema import Column
 from sapwood._table.columns import TableColumn
-from sapwood._trees.conditions import conditions
-from sapwood._trees.view import LEAF, unpack
+from sapwood._trees.fitted.conditions import conditions
+from sapwood._trees.fitted.view import LEAF, unpack
 
 _MOST_LEVELS, _MOST_TERMS = 14, 25
 _STEPS = {"date": (86_400, "a day later"), "time": (3600, "an hour more")}

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import asdict, fields
 from typing import Any
 
-from sapwood._auto.request import Request
+from sapwood._auto.posing.request import Request
 from sapwood._table.findings import flag
 
 _USUAL_LIMIT = 60

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from sapwood import __version__
-from sapwood._auto.bench import Bench
-from sapwood._auto.influence import Influence
+from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.portfolio import plan
+from sapwood._auto.judging.influence import Influence
 from sapwood._auto.metrics import Answers
-from sapwood._auto.portfolio import plan
-from sapwood._auto.problem import Problem
+from sapwood._auto.posing.problem import Problem
 from sapwood._auto.summary.cells import describe_column, written
 from sapwood._auto.summary.diagnostics import diagnose, leading_classes
 from sapwood._auto.summary.readable import coefficients, small_tree

@@ -1,0 +1,1 @@
+"""The portfolio, fitted on shared folds for as long as the time allows."""

@@ -1,0 +1,1 @@
+"""What is made of the held-out answers, and what is suspected of the columns."""

@@ -1,0 +1,1 @@
+"""Boosting with exact trees."""

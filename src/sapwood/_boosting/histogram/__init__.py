@@ -1,0 +1,1 @@
+"""Boosting with trees on binned columns."""

@@ -1,0 +1,99 @@
+"""Histogram trees for the boosting loop: the Python side of `growth.perform`."""
+
+import math
+
+import numpy as np
+
+from sapwood._boosting.histogram.growth import ASSIST, GROW, GROW_AND_ADD, perform
+from sapwood._boosting.histogram.job import Job, Rules, allocate
+from sapwood._boosting.histogram.phases import ADD_TREE, NORMALISE, SCORE
+from sapwood._boosting.rounds import DIVERGED, LeafValue
+from sapwood._core.arrays import Floats, Integers
+from sapwood._core.losses import Response
+from sapwood._core.team import Team
+from sapwood._core.threads import raise_if_stopped, run, stop_flag
+from sapwood._data.bins import Bins
+from sapwood._trees.fitted.packed import PackedTrees
+from sapwood._trees.growing.packing import pack
+
+# Sizes of the binned table. A tree on the second could keep Ctrl-C waiting.
+_CELLS_FOR_A_THREAD, _CELLS_OF_A_BRIEF_TREE = 10_000, 10**8
+_ROWS_FOR_SETTING_LEAVES_IN_THREADS = 100_000
+
+
+class HistogramLearner:
+    def __init__(
+        self, bins: Bins, rules: Rules, response: Response, n_train: int, threads: int
+    ) -> None:
+        cells = n_train * len(bins.columns)
+        threads = max(min(threads, cells // _CELLS_FOR_A_THREAD), 1)
+        self._team = Team(threads, lambda seat: perform(self._job, ASSIST, seat, 0))
+        self._job = Job(
+            bins, rules, response, allocate(bins, rules, n_train, threads, self._team.board)
+        )
+        self._is_long = cells * math.log2(rules.max_leaves + 1) > 5 * _CELLS_OF_A_BRIEF_TREE
+        self._is_category = bins.columns["is_category"].copy()
+
+    def add_round(
+        self, key: int, leaf_value: LeafValue | None, given: list[Floats] | None
+    ) -> list[PackedTrees]:
+        pairs, trees = self._job.response.pairs[: self._job.work.n_train], []
+        for output in range(len(self._job.response.raw)):
+            if given is not None:
+                pairs[:, 0], pairs[:, 1] = given[0][:, output], given[1][:, output].clip(0)
+            trees.append(self._add_tree(output, key, leaf_value))
+        return trees
+
+    def _add_tree(self, output: int, key: int, leaf_value: LeafValue | None) -> PackedTrees:
+        work = self._job.work
+        n_nodes = self._lead(GROW_AND_ADD if leaf_value is None else GROW, output, key)
+        if math.isnan(n_nodes):
+            raise ValueError(DIVERGED)
+        nodes, values = work.nodes[: int(n_nodes)], work.values[: int(n_nodes)]
+        if leaf_value is not None:
+            self._set_leaves(
+                np.flatnonzero((nodes["child"] < 0) & (nodes["count"] > 0)), leaf_value
+            )
+            self._lead(ADD_TREE, 0, 0)
+        subsets = work.subsets[: work.state["n_subsets"][0]]
+        return pack(nodes, values, subsets, self._is_category, share_pure=False, keep_inner=False)
+
+    def _set_leaves(self, leaves: Integers, leaf_value: LeafValue) -> None:
+        work = self._job.work
+
+        def value_of(leaf: int) -> float:
+            parts = [
+                work.rows[start : start + count]
+                for start, _, count, _ in work.ranges[:, leaf].tolist()
+            ]
+            # In one order, so that sums round alike for any number of shards.
+            return leaf_value(parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts)))
+
+        threads = work.threads if work.n_train > _ROWS_FOR_SETTING_LEAVES_IN_THREADS else 1
+        found, shoots = run(value_of, leaves.tolist(), threads), work.shoots[leaves]
+        work.values[leaves, 0] = self._job.rules.rate * np.clip(
+            found, shoots["lower"], shoots["upper"]
+        )
+
+    def normalise(self) -> None:
+        self._lead(NORMALISE, 0, 0)
+
+    def sum_losses(self, which: int) -> float:
+        return self._lead(SCORE, which, 0)
+
+    def close(self) -> None:
+        self._team.dismiss()
+
+    def _lead(self, request: int, first: int, second: int) -> float:
+        self._team.rouse()
+        if not self._is_long:
+            return perform(self._job, request, first, second)
+
+        def interruptibly(job: Job) -> float:
+            answer = perform(
+                job._replace(work=job.work._replace(stop=stop_flag())), request, first, second
+            )
+            raise_if_stopped()
+            return answer
+
+        return run(interruptibly, [self._job], 1, long=True)[0]

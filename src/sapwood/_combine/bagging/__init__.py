@@ -1,0 +1,1 @@
+"""Many copies of one model, each on a sample of the rows and columns."""

@@ -1,0 +1,1 @@
+"""Any file or frame as a `Sheet`: names, and cells in batches."""

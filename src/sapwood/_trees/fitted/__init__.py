@@ -1,0 +1,1 @@
+"""The packed format, and all that reads it. Boosters use it too."""

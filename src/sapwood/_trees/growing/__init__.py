@@ -1,0 +1,1 @@
+"""The exact grower: from ranks to a packed tree."""
