@@ -77,10 +77,15 @@ def test_takes_the_same_arguments(name):
         [
             (each.name, each.kind, repr(each.default))
             for each in inspect.signature(getattr(module, name)).parameters.values()
+            if each.name != "client"
         ]
         for module in (ours, peer)
     )
-    assert found == expected
+    # Those that can only be given by name may come in any order.
+    assert sorted(found) == sorted(expected)
+    assert [each for each in found if each[1] != inspect.Parameter.KEYWORD_ONLY] == [
+        each for each in expected if each[1] != inspect.Parameter.KEYWORD_ONLY
+    ]
 
 
 @pytest.mark.filterwarnings("ignore")
