@@ -149,7 +149,7 @@ def leaky_tables():
     yield table.assign(y=labels, leak=np.where(labels ^ slips, random.normal(size=600), np.nan))
 
 
-@pytest.mark.parametrize("table", leaky_tables(), ids=["number", "category", "missing"])
+@pytest.mark.parametrize("table", list(leaky_tables()), ids=["number", "category", "missing"])
 def test_a_leak_leads_the_findings_with_both_scores(table):
     result = compare(table, models="linear")
     assert (result.findings[0].kind, result.findings[0].column) == ("leak", "leak")

@@ -84,7 +84,7 @@ DIALECTS = {
     "single quotes": as_csv(ROWS, quoting=csv.QUOTE_ALL, quotechar="'"),
     "announced": "sep=;\n" + as_csv(ROWS, ";"),
     "comments": "# made by hand, with care; and love\n" + as_csv(ROWS),
-    "separator after each row": as_csv([NAMES]) + as_csv(BODY, end=",\n"),
+    "separator after each row": as_csv([NAMES]) + as_csv([[*row, ""] for row in BODY]),
     "separator after the names": as_csv([NAMES], end=",\n") + as_csv(BODY),
     "psql": as_csv([NAMES, ["-----+----"], *BODY, ["(60 rows)"]], "|").replace("|", " | "),
     "Markdown": as_csv([["", *row, ""] for row in [NAMES, ["---"] * 7, *BODY]], "|"),
