@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from llvmlite.binding import get_host_cpu_name
+from numba.core.codegen import get_host_cpu_features
 from scipy import sparse
 from sklearn.base import is_classifier
 
@@ -28,19 +29,31 @@ def warm_up() -> Path:
     """Returns the cache's folder. A process compiles for one processor, so this takes two."""
     (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=folder).close()  # a kernel that cannot be saved says nothing
-    name, features = PORTABLE_PROCESSOR
-    targets = [
-        {"NUMBA_CPU_NAME": os.environ.get("NUMBA_CPU_NAME") or get_host_cpu_name()},
-        {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features},
-    ]
-    command = [sys.executable, "-m", __name__]
-    with ExitStack() as running:
-        both = [
-            running.enter_context(subprocess.Popen(command, env=os.environ | t)) for t in targets
-        ]
-    if any(process.returncode for process in both):
-        raise ChildProcessError("Compiling failed, for the reason above.")
+    # With -P, a project's own `random.py` in the working folder cannot hide the real one.
+    command = [sys.executable, "-P", "-m", __name__]
+    with ExitStack() as stack:
+        running = []
+        for target in _targets():
+            log = stack.enter_context(TemporaryFile())  # on a terminal, each would give the notice
+            process = subprocess.Popen(command, env=os.environ | target, stderr=log)
+            running.append((stack.enter_context(process), log))
+        for process, log in running:
+            if status := process.wait():
+                log.seek(0)
+                said = log.read().decode(errors="replace")
+                raise ChildProcessError(f"Compiling failed with status {status}.\n{said}".strip())
     return folder
+
+
+def _targets() -> list[dict[str, str]]:
+    """Numba's settings for each processor. Naming our own keeps the family's code from serving."""
+    own = {"NUMBA_CPU_NAME": os.environ.get("NUMBA_CPU_NAME") or get_host_cpu_name()}
+    name, features = PORTABLE_PROCESSOR
+    # The code is run as well as compiled, and an old or emulated processor would crash on it.
+    if features and not set(features.split(",")) <= set(get_host_cpu_features().split(",")):
+        warnings.warn("This processor lacks AVX2, so the cache will serve no other.", stacklevel=1)
+        return [own]
+    return [own, {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}]
 
 
 def _use_everything() -> None:
