@@ -105,6 +105,20 @@ def test_a_search_s_callbacks_and_its_own_loop_are_honoured():
     heard.assert_called_once()
 
 
+def test_a_search_with_its_own_loop_keeps_the_rules_of_a_fit():
+    class Stingy(sapwood.GridSearchCV):
+        def _run_search(self, evaluate_candidates):
+            evaluate_candidates([{"alpha": 7}])
+
+    search = Stingy(sapwood.Ridge(), {}, cv=[(np.arange(200), np.arange(200, 399))])
+    before, spoilt = search.fit(X, SIGNAL).predict(X), np.append(SIGNAL[:-1], np.nan)
+    with pytest.raises(ValueError, match="NaN"):  # only the refit meets the last row
+        search.fit(X, spoilt)
+    assert_array_equal(search.predict(X), before)
+    with pytest.raises((TypeError, ValueError), match="Dask"):
+        search.fit(pytest.importorskip("dask.array").from_array(X), SIGNAL)
+
+
 @pytest.mark.parametrize(
     ("module", "name", "settings"),
     [

@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sapwood._cluster.partitions import by_partition
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
-from sapwood._core.checks import forget_fit, is_routed, whole_or_unchanged
+from sapwood._core.checks import forget_fit, is_routed, refuse_dask, whole_or_unchanged
 from sapwood._core.executor import ThreadExecutor
 from sapwood._core.parameters import check_parameters
 from sapwood._data.sharing import varied
@@ -101,7 +101,10 @@ class _Search:
         """
         check_parameters(self, _RULES)
         if self._is_customised():
-            return super().fit(X, y, **params)  # type: ignore[misc]
+            refuse_dask("A search", X, y, *params.values())
+            with whole_or_unchanged(self):
+                forget_fit(self)
+                return super().fit(X, y, **params)  # type: ignore[misc]
         running = self.n_jobs, self.verbose, self.pre_dispatch, self.error_score, self.client
         evaluation = Evaluation(self.estimator, self.scoring, *running)
         check_scoring(self.estimator, self.scoring)
