@@ -29,22 +29,17 @@ _PRIVATE = re.compile(r"has no attribute '_|hasattr\(.*, '_")
 def run(tests: Iterable[str], *flags: str) -> tuple[set[str], dict[str, str]]:
     """The tests that called sapwood and passed, and the message of each that failed."""
     with TemporaryDirectory() as folder:
+        log = Path(folder, "log.xml")
         options = f"-c {os.devnull} --rootdir . -p no:cacheprovider -p conformance.swap -n auto"
-        subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "pytest",
-                *options.split(),
-                *flags,
-                *tests,
-                f"--junitxml={folder}/x",
-            ],
+        done = subprocess.run(
+            [sys.executable, "-m", "pytest", *options.split(), *flags, *tests, f"--junitxml={log}"],
             cwd=Path(sklearn.__file__).parent,
             env=os.environ | {"PYTHONPATH": str(_HERE.parent), "MPLBACKEND": "agg"},
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
         )
-        cases = list(ElementTree.parse(Path(folder, "x")).iter("testcase"))
+        if done.returncode not in (0, 1):  # a run cut short would seem to have few failures
+            sys.exit(f"pytest did not finish:\n{done.stdout[-2000:].decode(errors='replace')}")
+        cases = list(ElementTree.parse(log).iter("testcase"))
     passed, failed = set(), {}
     for case in cases:
         name = f"{case.attrib['classname'].replace('.', '/')}.py::{case.attrib['name']}"
