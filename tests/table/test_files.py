@@ -85,7 +85,7 @@ DIALECTS = {
     "announced": "sep=;\n" + as_csv(ROWS, ";"),
     "comments": "# made by hand, with care; and love\n" + as_csv(ROWS),
     "separator after each row": as_csv([NAMES]) + as_csv([[*row, ""] for row in BODY]),
-    "separator after the names": as_csv([NAMES], end=",\n") + as_csv(BODY),
+    "separator after the names": as_csv([[*NAMES, ""]]) + as_csv(BODY),
     "psql": as_csv([NAMES, ["-----+----"], *BODY, ["(60 rows)"]], "|").replace("|", " | "),
     "Markdown": as_csv([["", *row, ""] for row in [NAMES, ["---"] * 7, *BODY]], "|"),
     "gzip": gzip.compress(as_csv(ROWS, ";").encode()),
