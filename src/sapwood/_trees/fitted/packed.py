@@ -96,7 +96,7 @@ class PackedTrees:
     values: Floats
     """(rows, width). Leaves of a single class share a row."""
     subsets: Integers
-    # For each node. Prediction reads none of these, and whole numbers are kept narrow.
+    # For each node. No prediction depends on these, and whole numbers are kept narrow.
     counts: Integers
     weights: Array
     impurities: Floats

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy.sparse import issparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
 from sapwood._core.threads import blocks, count_threads, run
+from sapwood._data.lines import Lines
+from sapwood._trees.fitted.chains import find_chains
 from sapwood._trees.fitted.packed import PackedTrees
 from sapwood._trees.fitted.sweep import find_sweep
 from sapwood._trees.fitted.walk import walk
@@ -42,22 +45,34 @@ def add_values(
         cost = len(trees) // _SWEEPS_IN_A_WALK + 1
         for_blocks(trees, X, n_jobs, size, cost, lambda rows, block: sweep.add(block, sums[rows]))
         return
-
-    def add(rows: slice, block: Floats) -> None:
-        walk(trees, block, sums[rows], _NO_LEAVES, left_out[rows])
-
-    for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), add)
+    _descend(trees, X, n_jobs, sums, _NO_LEAVES, left_out)
 
 
 def find_leaves(trees: PackedTrees, X: Matrix, n_jobs: int | None) -> Integers:
     """(rows, trees): the node at which each row ends."""
-    leaves, (trees, X) = np.empty((X.shape[0], len(trees)), np.int64), narrowed(trees, X)
-
-    def find(rows: slice, block: Floats) -> None:
-        walk(trees, block, _NO_SUMS, leaves[rows], _NO_BITS)
-
-    for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), find)
+    leaves = np.empty((X.shape[0], len(trees)), np.int64)
+    _descend(*narrowed(trees, X), n_jobs, _NO_SUMS, leaves, _NO_BITS)
     return leaves
+
+
+def _descend(
+    trees: PackedTrees,
+    X: Matrix,
+    n_jobs: int | None,
+    sums: Floats,
+    leaves: Integers,
+    left_out: Array,
+) -> None:
+    def walk_block(rows: slice, block: Floats) -> None:
+        walk(trees, block, sums[rows], leaves[rows], left_out[rows])
+
+    if not len(left_out) and (chains := find_chains(trees, X)):
+        lines = Lines.of(X.tocsr())
+        lines = lines._replace(values=read_only(np.asarray(lines.values, np.float64)))
+        skim = partial(chains.skim, lines, sums=sums, leaves=leaves)
+        _for_shares(trees, X, n_jobs, len(trees), skim)
+    else:
+        for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), walk_block)
 
 
 _narrow: WeakKeyDictionary[PackedTrees, tuple[PackedTrees, Integers]] = WeakKeyDictionary()
@@ -72,7 +87,8 @@ def narrowed(trees: PackedTrees, X: Matrix) -> tuple[PackedTrees, Matrix]:
         # The most visited first, so that a row's visits fall on few lines of the cache.
         links, columns, splits = trees.links(), trees.splits["column"], trees.splits.copy()
         visits = np.bincount(columns[links[links >= 0]], trees.weights[links >= 0], trees.n_columns)
-        kept = np.argsort(-visits, kind="stable")[: max(len(np.unique(columns)), 1)]
+        used = np.unique(columns) if len(columns) else np.zeros(1, int)
+        kept = used[np.argsort(-visits[used], kind="stable")]
         places = np.zeros(trees.n_columns, np.int32)
         places[kept] = np.arange(len(kept))
         splits["column"] = places[columns]
@@ -96,15 +112,25 @@ def for_blocks(
     walks_a_row: int,
     work: Callable[[slice, Floats], None],
 ) -> None:
-    n_rows, n_columns = X.shape
-    if n_columns != trees.n_columns:
-        raise ValueError(f"X has {n_columns} columns, but the trees expect {trees.n_columns}.")
     X = X.tocsr() if issparse(X) else X
 
     def do_share(share: slice) -> None:
         for rows, block in _dense_blocks(X, share, size):
             work(rows, read_only(block))
 
+    _for_shares(trees, X, n_jobs, walks_a_row, do_share)
+
+
+def _for_shares(
+    trees: PackedTrees,
+    X: Matrix,
+    n_jobs: int | None,
+    walks_a_row: int,
+    do_share: Callable[[slice], None],
+) -> None:
+    n_rows, n_columns = X.shape
+    if n_columns != trees.n_columns:
+        raise ValueError(f"X has {n_columns} columns, but the trees expect {trees.n_columns}.")
     if n_rows * walks_a_row < 2 * _WALKS_FOR_A_THREAD:
         do_share(slice(0, n_rows))
         return
