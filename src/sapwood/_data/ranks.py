@@ -39,6 +39,7 @@ COLUMN = np.dtype(
 )
 
 _BLOCK_CELLS, _SAMPLE_ROWS, _ROWS_OF_A_BRIEF_SORT = 2**16, 512, 10**7
+_LEAST_ROWS_TO_LEAVE = 64
 # A column's rare rows are listed if at most one row in so many is one.
 _LISTED_SHARE = 6
 WORD_PADDING = 3
@@ -86,7 +87,7 @@ def rank_columns(
     if issparse(X):
         X = X.tocsc(copy=True)
         X.sum_duplicates()
-    elif values_only and n_rows > 4 * _SAMPLE_ROWS and X.size < 2**32:
+    elif values_only and n_rows >= _LEAST_ROWS_TO_LEAVE and _BLOCK_CELLS // 2 < X.size < 2**32:
         is_left = _hardly_repeats(X) & ~is_category
     left, ranked = np.flatnonzero(is_left), np.flatnonzero(~is_left)
     threads, long = threads if X.size > 2 * _BLOCK_CELLS else 1, n_rows > _ROWS_OF_A_BRIEF_SORT
@@ -195,8 +196,9 @@ def column_blocks(n_rows: int, n_columns: int) -> list[slice]:
 
 def _hardly_repeats(X: Array) -> Array:
     """Which columns seem, from a sample, to have at least half as many levels as rows."""
-    sample = np.sort(X[:: len(X) // _SAMPLE_ROWS][:_SAMPLE_ROWS].T)
-    return (sample[:, 1:] == sample[:, :-1]).sum(axis=1) <= _SAMPLE_ROWS**2 / len(X)
+    size = min(_SAMPLE_ROWS, len(X) // 4)
+    sample = np.sort(X[:: len(X) // size][:size].T)
+    return (sample[:, 1:] == sample[:, :-1]).sum(axis=1) <= size**2 / len(X)
 
 
 def _number_rows(n_rows: int, n_columns: int) -> Ranks:
