@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import cached_property
-from inspect import getattr_static
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -146,7 +145,7 @@ def _refusing(step: Any, path: tuple[str, ...]) -> Iterator[None]:
 def _state(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
     kind, state = type(estimator), {}
     for name, value in vars(estimator).items():
-        cached = isinstance(getattr_static(kind, name, None), cached_property)
+        cached = isinstance(_class_attribute(kind, name), cached_property)
         # What `set_fit_request` leaves is a pipeline's wiring, and no part of the model.
         if name in parameters or cached or name == "_metadata_request":
             continue
@@ -158,7 +157,12 @@ def _state(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
 
 def _is_free(kind: type, name: str) -> bool:
     """Whether an instance can hold this name without changing how its class behaves."""
-    return not name.startswith("__") and getattr_static(kind, name, _ABSENT) is _ABSENT
+    return not name.startswith("__") and _class_attribute(kind, name) is _ABSENT
+
+
+def _class_attribute(kind: type, name: str) -> Any:
+    """With no descriptor run. `inspect.getattr_static` would take a third of a small load."""
+    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), _ABSENT)
 
 
 def _build(node: Any, depth: int, luggage: _Luggage) -> Any:
