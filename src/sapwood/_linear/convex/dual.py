@@ -18,7 +18,8 @@ from sapwood._core.vectors import dot
 from sapwood._data.lines import Lines, add_line, extent, is_dense, line_dot
 from sapwood._linear.convex.objective import Objective, Outcome
 
-_MOST_PASSES, _LEAST_BUDGET = 100, 10_000
+_MOST_PASSES, _LEAST_BUDGET = 100, 50_000
+_MOST_PASSES_IF_TALL = 25  # Newton's steps are cheap there
 _PASSES_A_ROUND = 4
 _AHEAD = 4
 _LEAST_WEIGHT = 1e-300  # they are divided by, and a class may have none
@@ -60,7 +61,9 @@ def descend_in_dual(objective: Objective, tolerance: float) -> tuple[Outcome, Fl
         np.empty(n_rows, np.int64),
         stop_flag(),
     )
-    rounds, gap, converged = _descend(dual, tolerance, max(_MOST_PASSES * n_rows, _LEAST_BUDGET))
+    is_tall = not objective.design.is_sparse and n_rows > objective.design.n_features
+    budget = n_rows * (_MOST_PASSES_IF_TALL if is_tall else _MOST_PASSES)
+    rounds, gap, converged = _descend(dual, tolerance, max(budget, _LEAST_BUDGET))
     raise_if_stopped()
     return Outcome(rounds, gap * objective.penalty.l2, converged), dual.coef[None], pulls / weights
 
