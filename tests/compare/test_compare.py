@@ -26,7 +26,7 @@ def shop(n_rows, seed=0):
     effects = {
         "item": fixed.normal(size=80)[item],
         "pair": fixed.normal(size=(8, 8))[row, column],
-        "weekday": 2.0 * (ordered.dayofweek >= 5),
+        "weekday": 2.0 * (ordered.day_of_week >= 5),
         "gap": wait / 3,
         "note": 2.0 * mood,
     }

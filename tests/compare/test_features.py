@@ -17,7 +17,7 @@ nan = np.nan
 def test_date_parts_agree_with_pandas():
     seconds = np.random.default_rng(0).uniform(-4e9, 4e9, 500)
     when = pd.to_datetime(seconds, unit="s")
-    expected = [when.year, when.month, when.day, when.dayofweek, when.dayofyear, when.hour]
+    expected = [when.year, when.month, when.day, when.day_of_week, when.day_of_year, when.hour]
     assert_array_equal(date_parts(seconds), np.transpose(expected))
     assert np.isnan(date_parts(np.array([nan, np.inf]))).all()
 

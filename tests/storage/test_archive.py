@@ -175,7 +175,7 @@ def npy_header(descr, shape):
         ({"0.npy": npy_header("<f8", (10**12,)) + bytes(8)}, "header of 0.npy"),
         ({"0.npy": npy_header("<U0", (10**12,))}, "header of 0.npy"),
         ({"0.npy": npy_header("|O", (1,)) + bytes(8)}, "header of 0.npy"),
-        ({"model.json": "[" * 100_000}, "recursion"),
+        ({"model.json": "[" * 100_000}, "recursion|overflow"),
         ({"model.json": '{"format_version":1,"model":' + "[" * 99 + "]" * 99 + "}"}, "nests"),
         ({"model.json": '{"format_version":1,"model":[1]}'}, "no model"),
     ],

@@ -90,6 +90,8 @@ class Encoder(Recipe):
         if len(learnt["categories_"]) != width or any(c.ndim != 1 for c in learnt["categories_"]):
             raise ValueError(f"categories_ of {self.kind.__name__} does not match its columns")
         categories = [each.astype(object) for each in learnt["categories_"]]
+        for each in categories:
+            each[each != each] = np.nan  # scikit-learn 1.10 counts no NaN but this very object
         infrequent = learnt["infrequent"]
         if infrequent is None:
             shown = [each[:1] for each in categories]
