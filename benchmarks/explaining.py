@@ -18,7 +18,7 @@ from benchmarks import data
 from benchmarks.boosting import TABLES, histogram_contenders
 from benchmarks.measure import best_seconds
 from sapwood import plot
-from sapwood._auto import comparison
+from sapwood._auto import run
 from sapwood.tree import split_curve
 
 _EXPLAINED_ROWS, _ROWS_OF_MANY_CLASSES = 1000, 100
@@ -102,11 +102,11 @@ def report(folder: Path) -> None:
         spent.append(time.perf_counter() - start)
         return result
 
-    parts = {n: partial(timed, getattr(comparison, n)) for n in ("measure_influence", "summarise")}
+    parts = {n: partial(timed, getattr(run, n)) for n in ("measure_influence", "summarise")}
     for name in ("nyc_flights", "letter"):
         spent.clear()
         start = time.perf_counter()
-        with mock.patch.multiple(comparison, **parts):
+        with mock.patch.multiple(run, **parts):
             result = sapwood.compare(data.FOLDER / f"{name}.parquet", TABLES[name])
         timed(result.save_report, page := folder / "report.html")
         whole, size = time.perf_counter() - start, page.stat().st_size

@@ -274,7 +274,7 @@ def test_nothing_imports_dask_unasked():
     program = (
         "import sys, sapwood; from sapwood.model_selection import cross_val_score;"
         "cross_val_score(sapwood.Ridge(), [[0], [1]] * 9, range(18));"
-        "import sapwood._auto.comparison;"
+        "import sapwood._auto.run;"
         "assert not {'dask', 'distributed'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

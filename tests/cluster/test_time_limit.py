@@ -5,7 +5,7 @@ from collections import deque
 from compare_tables import FEW, posed, scores, signal
 
 from sapwood._auto.clock import Clock
-from sapwood._auto.comparison import run_comparison
+from sapwood._auto.run import run_comparison
 
 
 class TwoMachines:

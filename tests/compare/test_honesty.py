@@ -234,7 +234,7 @@ def test_ctrl_c_during_the_judging_keeps_the_models(monkeypatch):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("sapwood._auto.comparison._out_of_fold", interrupt)
+    monkeypatch.setattr("sapwood._auto.run._out_of_fold", interrupt)
     assert found(compare(signal(), models="tree")) == {("interrupted", None)}
 
 

@@ -127,8 +127,8 @@ def compare(
         problem = pose(table, request, clock, threads)
 
         # The learners take over a second to import.
-        from sapwood._auto.comparison import run_comparison
         from sapwood._auto.judging.holdout import Holdout
+        from sapwood._auto.run import run_comparison
 
         holdout = None if test is None else Holdout.read(test, problem)
         return run_comparison(problem, holdout, clock, cluster)

@@ -1,9 +1,10 @@
 """The summary's sections, in the report's order."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sapwood import __version__
+from sapwood._auto.comparison import Comparison
 from sapwood._auto.fitting.bench import Bench
 from sapwood._auto.fitting.portfolio import plan
 from sapwood._auto.judging.influence import Influence
@@ -16,14 +17,11 @@ from sapwood._auto.summary.recipe import recipe
 from sapwood._table.columns import TableColumn
 from sapwood._table.findings import GRAVE, notes
 
-if TYPE_CHECKING:
-    from sapwood._auto.comparison import Comparison
-
 _MOST_COLUMNS, _MOST_LINES = 300, 6
 
 
 def summarise(
-    result: "Comparison", problem: Problem, bench: Bench, answers: Answers, influence: Influence
+    result: Comparison, problem: Problem, bench: Bench, answers: Answers, influence: Influence
 ) -> dict[str, Any]:
     """`answers` are the chosen model's, for the scored rows."""
     model, classes = result.model, problem.target.classes
