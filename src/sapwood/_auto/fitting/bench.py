@@ -29,6 +29,11 @@ _MOST_OUTPUTS = 6
 _SKEWED = 0.75
 
 
+def round_unit(size: float) -> float:
+    """The nearest power of two, which says next to nothing of any held-out row."""
+    return float(2 ** np.round(np.log2(size)))
+
+
 class _Learnt(NamedTuple):
     features: Features
     own: Floats
@@ -75,12 +80,11 @@ class Bench:
 
     @cached_property
     def outlet(self) -> Outlet:
-        """Its units are rounded, and so say next to nothing of any held-out row."""
         if self.n_classes:
             return Outlet("logit")
-        scale = 2 ** np.round(np.log2(self.truth.std() or 1))
+        scale = round_unit(self.truth.std() or 1)
         origin = float(np.round(self.truth.mean() / scale) * scale)
-        return Outlet("plain", origin, float(scale), floor=0.0 if self.is_skewed else -np.inf)
+        return Outlet("plain", origin, scale, floor=0.0 if self.is_skewed else -np.inf)
 
     def keep(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """Only one thread works on a fold at a time, so nothing of a fold is made twice."""

@@ -76,7 +76,7 @@ def _network(name: str, *, share: float, **settings: Any) -> Candidate:
     return Candidate(name, "network", networks.network, settings, share, 150, patience=8)
 
 
-QUICK = "quick boosting"
+QUICK, SMALL_TREE = "quick boosting", "small tree"
 PROBE = _booster(
     "probe",
     share=0,
@@ -106,8 +106,7 @@ def plan(bench: Bench) -> list[Candidate]:
     if len(bench.truth) >= _LARGE:
         order.remove("deep boosting")
         order.insert(order.index(QUICK) + 1, "deep boosting")
-    # Statistics are noisy, and mislead trees that can find the same on their own.
-    needed = bench.shared.tokens is not None or bool(bench.level_counts.max() > trees.MANY_LEVELS)
+    needed = trees.needs_statistics(bench)
     candidates = [*_networks(bench, needed), *_exact_trees(bench, needed)]
     candidates += _boosters(bench, needed) if bench.n_classes <= _MOST_BOOSTED_CLASSES else []
     candidates += _linear_models(bench) if bench.n_classes <= _MOST_LINEAR_CLASSES else []
@@ -190,11 +189,15 @@ def _exact_trees(bench: Bench, statistics: bool) -> Iterator[Candidate]:
         max_features="sqrt" if bench.n_classes else 0.5,
         min_samples_leaf=2,
     )
-    yield Candidate("small tree", "tree", trees.small_tree, {}, 0.1, 30, patience=2, refits=True)
+    yield Candidate(SMALL_TREE, "tree", trees.small_tree, {}, 0.1, 30, patience=2, refits=True)
+
+
+def plain_linear_name(bench: Bench) -> str:
+    return "logistic regression" if bench.n_classes else "linear regression"
 
 
 def _linear_models(bench: Bench) -> Iterator[Candidate]:
-    yield _linear("logistic regression" if bench.n_classes else "linear regression")
+    yield _linear(plain_linear_name(bench))
     yield _linear("splines", knots=12)
     if bench.is_skewed:
         yield _linear("splines in logs", knots=12, logs=True)

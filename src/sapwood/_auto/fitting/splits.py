@@ -73,6 +73,10 @@ class Split:
         return np.sort(places[:_JURY_ROWS])
 
     @cached_property
+    def scored_sample(self) -> Integers:
+        return self.sample[self.sample >= self.scored.start]
+
+    @cached_property
     def votes(self) -> Floats:
         """(juries, sample): the weight that each jury gives each place."""
         return self.juries[:, self.fold_of[self.sample]] * self.weights[self.sample]

@@ -20,6 +20,6 @@ def settle(bench: Bench, held_out: Floats) -> Outcome:
     if bench.n_classes:
         decision, classes = decide(split, held_out, bench.prior, metric.name, metric.positive)
         return Outcome(Answers(held_out, classes), decision)
-    sample = split.sample[split.sample >= split.scored.start]
+    sample = split.scored_sample
     residuals = Residuals.learn(split.truth[sample], held_out[sample], split.weights[sample])
     return Outcome(Answers(held_out), residuals=residuals)

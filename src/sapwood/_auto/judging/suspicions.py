@@ -16,7 +16,7 @@ from sapwood._auto.fitting.splits import Split, make_split
 from sapwood._auto.judging import suspects
 from sapwood._auto.judging.estimate import Exam
 from sapwood._auto.judging.outcome import settle
-from sapwood._auto.learners.trees import MANY_LEVELS
+from sapwood._auto.learners.trees import needs_statistics
 from sapwood._auto.posing.problem import Problem
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.keys import generator
@@ -130,8 +130,7 @@ class Detective:
         texts = {columns.index(at): cells for at, cells in texts.items() if at in columns}
         table = tuple(problem.columns[at] for at in columns), Rows(values[:, columns], texts)
         bench = Bench(*table, split, problem.metric, problem.target.n_classes)
-        statistics = bool(texts) or bool(bench.level_counts.max() > MANY_LEVELS)
-        probe = replace(PROBE, settings=PROBE.settings | {"statistics": statistics})
+        probe = replace(PROBE, settings=PROBE.settings | {"statistics": needs_statistics(bench)})
         baseline, fitted = (
             enter(each, bench, clock, _SHARE_OF_TIME * clock.limit, self._threads, needed=True)
             for each in (BASELINE, probe)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.bench import Bench, round_unit
 from sapwood._auto.fitting.race import Stage
 from sapwood._auto.model.bags import Bag, Outlet
 from sapwood._auto.model.features import Inputs
@@ -55,7 +55,7 @@ def encode(
     outlet, y = bench.outlet, bench.truth[train]
     if logs:
         # Zeros need a shift, and the largest amounts a ceiling.
-        typical = float(2 ** np.round(np.log2(np.median(bench.truth[bench.truth > 0]))))
+        typical = round_unit(np.median(bench.truth[bench.truth > 0]))
         shift = typical / 8 if bench.truth.min() < typical / 8 else 0.0
         ceiling = math.ceil(np.log(2 * (bench.truth.max() + shift) / typical))
         outlet = Outlet("log", -shift, typical, ceiling, floor=0.0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.bench import Bench, round_unit
 from sapwood._auto.fitting.race import Stage, Stages
 from sapwood._auto.model.bags import Bag, Outlet
 from sapwood._boosting.histogram.estimators import (
@@ -36,7 +36,12 @@ _BOOSTER_BYTES = 12_000_000
 _TREES_IN_A_STAGE, _MOST_TREES = 2, 100
 _CELLS_AT_ONCE = 2**16
 _SMALL_TREES = (2, 4, 8, 16)
-MANY_LEVELS = 60
+_MANY_LEVELS = 60
+
+
+def needs_statistics(bench: Bench) -> bool:
+    """Statistics are noisy, and mislead trees that can find the same on their own."""
+    return bench.shared.tokens is not None or bool(bench.level_counts.max() > _MANY_LEVELS)
 
 
 def boosting(
@@ -52,7 +57,7 @@ def boosting(
     """With `logs`, the trees add up to the logarithm of the target's mean."""
     outlet, model = bench.outlet, _booster(bench, logs).set_params(random_state=seed, **settings)
     if logs:
-        scale = float(2 ** np.round(np.log2(bench.truth.mean())))
+        scale = round_unit(bench.truth.mean())
         outlet = Outlet("log", 0.0, scale, math.ceil(np.log(4 * bench.truth.max() / scale)))
     y, parts = (bench.truth - outlet.origin) / outlet.scale, bench.folds[fold]
     sets = [Rows(Part(None), y[r], bench.weights[r] if bench.is_weighted else None) for r in parts]
@@ -98,7 +103,7 @@ def _matrices(
     for part in blocks(len(places), _CELLS_AT_ONCE // len(level_counts) + 1):
         X[part] = bench.training(fold, statistics, places[part])
     if statistics:
-        replaced = [at for at in bench.summarised(fold) if level_counts[at] > MANY_LEVELS]
+        replaced = [at for at in bench.summarised(fold) if level_counts[at] > _MANY_LEVELS]
         X[:, replaced] = X_test[:, replaced] = level_counts[replaced] = 0
     return X, X_test, level_counts
 

@@ -16,7 +16,7 @@ _FEWEST_ROWS, _MANY_ROWS, _FEWEST_OF_A_CLASS = 2_000, 300_000, 20
 
 def affordable_rows(seconds: float, threads: int, table: Table, target: Target) -> float:
     n_texts = sum(reading.kind == "text" for reading in table.columns.values())
-    n_outputs = 1 if target.classes is None or len(target.classes) == 2 else len(target.classes)
+    n_outputs = target.n_classes if target.n_classes > 2 else 1
     cost = (_A_ROW + _A_CELL * len(table.columns)) * n_outputs**0.7 + _A_TEXT * n_texts
     supply = max(seconds - _LOADING_SECONDS, seconds / 4) * min(threads, _MOST_USEFUL_THREADS)
     rows = supply / cost

@@ -25,7 +25,7 @@ def diagnose(problem: Problem, bench: Bench, answers: Answers, ranked: Integers)
     """`ranked` are the columns, the most important first."""
     split = bench.split
     truth, weights = split.truth[split.scored], split.weights[split.scored]
-    sample = split.sample[split.sample >= split.scored.start] - split.scored.start
+    sample = split.scored_sample - split.scored.start
     found = {"n_rows": len(truth), "worst": _worst(problem, bench, answers, ranked)}
     if answers.classes is None:
         return found | _of_numbers(truth[sample], answers.values[sample], weights[sample])

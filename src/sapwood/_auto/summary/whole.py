@@ -6,7 +6,7 @@ from typing import Any
 from sapwood import __version__
 from sapwood._auto.comparison import Comparison
 from sapwood._auto.fitting.bench import Bench
-from sapwood._auto.fitting.portfolio import plan
+from sapwood._auto.fitting.portfolio import SMALL_TREE, plain_linear_name, plan
 from sapwood._auto.judging.influence import Influence
 from sapwood._auto.metrics import Answers
 from sapwood._auto.posing.problem import Problem
@@ -27,8 +27,8 @@ def summarise(
     model, classes = result.model, problem.target.classes
     labels = [] if classes is None else [str(label) for label in classes.tolist()]
     shown = leading_classes(bench, _MOST_LINES)
-    linear_name = "logistic regression" if labels else "linear regression"
-    linear, tree = result.models.get(linear_name), result.models.get("small tree")
+    linear_name = plain_linear_name(bench)
+    linear, tree = result.models.get(linear_name), result.models.get(SMALL_TREE)
     return {
         "version": __version__,
         "target": model.target,
