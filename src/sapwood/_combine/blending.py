@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from sapwood._combine import named_docs as docs
+from sapwood._combine import descriptions as docs
 from sapwood._combine.layers import LAYER_RULES, Layered, LayeredClassifier, LayeredRegressor
 from sapwood._combine.schedule import Schedule
 from sapwood._combine.targets import Target

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from sapwood._combine import named_docs as docs
+from sapwood._combine import descriptions as docs
 from sapwood._combine.layers import LAYER_RULES, Layered, LayeredClassifier, LayeredRegressor
 from sapwood._combine.named import SPLITTER, calling
 from sapwood._combine.schedule import Schedule

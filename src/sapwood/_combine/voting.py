@@ -9,8 +9,8 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.metaestimators import available_if
 
 from sapwood._cluster.partitions import by_partition
+from sapwood._combine.descriptions import FIT, FITTED, MEMBERS, RUNNING
 from sapwood._combine.named import RULES, NamedEnsemble
-from sapwood._combine.named_docs import FIT, FITTED, MEMBERS, RUNNING
 from sapwood._combine.schedule import Schedule
 from sapwood._combine.targets import is_frozen
 from sapwood._core import parameters as allow

@@ -14,7 +14,8 @@ from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.keys import generator
 from sapwood._data.folds import Fold, cut_by_time, forward_folds, make_folds
 
-_JURY_ROWS, _SAMPLE = 20_000, 7
+_RANDOM_STREAM = 7
+_JURY_ROWS = 20_000
 _INNER_FOLDS, _INNER_PERIODS, _INNER_LANES, _PERIODS_A_FOLD = 5, 12, 3, 5
 
 
@@ -69,7 +70,7 @@ class Split:
     @cached_property
     def sample(self) -> Integers:
         """The held-out places that juries look at."""
-        places = generator(self.seed, _SAMPLE).permutation(len(self.rows))
+        places = generator(self.seed, _RANDOM_STREAM).permutation(len(self.rows))
         return np.sort(places[:_JURY_ROWS])
 
     @cached_property
@@ -106,7 +107,7 @@ class Split:
     def inner_blocks(self, train: Integers) -> tuple[Integers, int]:
         """A `Lesson`'s blocks and lanes: target statistics must respect what the folds do."""
         groups = np.unique(self.groups[train], return_inverse=True)[1]
-        shuffled = generator(self.seed, _SAMPLE).permutation(groups.max() + 1)[groups]
+        shuffled = generator(self.seed, _RANDOM_STREAM).permutation(groups.max() + 1)[groups]
         if self.times is None:
             return shuffled % _INNER_FOLDS, 1
         lanes = _INNER_LANES if groups.max() + 1 < len(train) else 1

@@ -13,7 +13,7 @@ from sapwood._auto.model.table_model import mix
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.keys import generator
 
-_RESAMPLE = 12
+_RANDOM_STREAM = 12
 _RESAMPLES, _MOST_ROWS, _PICKS = 8, 6_000, 8
 # A smaller share gains next to nothing, and costs as much to predict with as a large one.
 _LEAST_WEIGHT = 0.04
@@ -30,7 +30,7 @@ def blend(
     relevant = np.array([metric.relevant(truth, each[split.sample]) for each in held_out])
     chosen = []
     for votes in split.votes:
-        random, seen = generator(split.seed, _RESAMPLE), np.flatnonzero(votes)
+        random, seen = generator(split.seed, _RANDOM_STREAM), np.flatnonzero(votes)
         draws = [random.choice(seen, min(len(seen), _MOST_ROWS)) for _ in range(_RESAMPLES)]
         weights = np.mean(
             [

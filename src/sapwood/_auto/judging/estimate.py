@@ -12,7 +12,7 @@ from sapwood._auto.posing.roles import effective_count
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.keys import generator
 
-_RESAMPLE = 2
+_RANDOM_STREAM = 2
 _RESAMPLES, _MOST_ROWS, _FEWEST_UNITS = 200, 30_000, 200
 _TAILS, _PARTS = (0.05, 0.95), 10
 WIDENING = 1.5
@@ -115,7 +115,7 @@ class Exam(NamedTuple):
 
     def _doubt(self, answers: Answers, seed: int) -> Floats:
         """How far the score of resampled units falls below and above. Many are judged by some."""
-        random, n_units = generator(seed, _RESAMPLE), self.units.max() + 1
+        random, n_units = generator(seed, _RANDOM_STREAM), self.units.max() + 1
         n_kept = min(n_units, max(n_units * _MOST_ROWS // len(self.truth), _FEWEST_UNITS))
         units = random.permutation(n_units)[self.units]
         rows = np.flatnonzero(units < n_kept)

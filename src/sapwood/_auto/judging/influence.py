@@ -14,7 +14,7 @@ from sapwood._core.keys import generator
 from sapwood._table.columns import TableColumn
 from sapwood._table.new_rows import Rows
 
-_SAMPLE = 9
+_RANDOM_STREAM = 9
 # The work is a number of rows to predict, so that it does not depend on the clock.
 _ROWS_A_SECOND, _LEAST_WORK, _MOST_WORK, _SECONDS_A_ROW = 1500, 2000, 80_000, 2e-5
 _USUAL_LETTERS, _USUAL_COLUMNS, _USUAL_CLASSES = 200, 300, 8
@@ -75,7 +75,7 @@ class _Witness:
         self.model, self.bench, split = model, bench, bench.split
         self._entries = {entry.member.name: entry for entry in entries}
         places = np.flatnonzero(np.isin(split.fold_of, split.witnesses))
-        places = generator(split.seed, _SAMPLE).permutation(places)[:_MOST_WORK]
+        places = generator(split.seed, _RANDOM_STREAM).permutation(places)[:_MOST_WORK]
         self.rows, self._folds = split.rows[places], split.fold_of[places]
 
     def answers(self, places: Integers, changes: Sequence[tuple[int, Integers]]) -> Floats:
@@ -122,7 +122,7 @@ def _shortlist(model: TableModel, rows: Rows) -> Integers:
 
 def _rises(witness: _Witness, columns: Integers, n_answers: int) -> Influence:
     bench, n_rows = witness.bench, min(n_answers, len(witness.rows))
-    n_shuffles, random = min(n_answers // n_rows, _MOST_SHUFFLES), generator(0, _SAMPLE)
+    n_shuffles, random = min(n_answers // n_rows, _MOST_SHUFFLES), generator(0, _RANDOM_STREAM)
     places = np.tile(np.arange(n_rows), n_shuffles)
     rows, metric = witness.rows[places], bench.metric
     changes = [(at, random.choice(witness.rows, len(rows))) for at in columns.tolist()]

@@ -23,7 +23,7 @@ from sapwood._core.keys import generator
 from sapwood._table.findings import Finding, figure, flag, listing
 from sapwood._table.new_rows import Rows
 
-_SAMPLE = 11
+_RANDOM_STREAM = 11
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _FOLDS, _SHARE_OF_TIME = 40, 6_000, 300_000, 3, 0.04
 _ENOUGH_ENTITIES = 100
 _MUCH_WORSE, _OF_THE_GAIN = 1.15, 0.1
@@ -45,7 +45,7 @@ class Detective:
         self._problem, self._clock, self._threads = problem, clock, threads
         n_rows, n_columns = problem.rows.values.shape
         size = min(_MOST_ROWS, _MOST_CELLS // n_columns) // max(problem.target.n_classes // 3, 1)
-        self._order = generator(problem.request.random_state, _SAMPLE).permutation(n_rows)
+        self._order = generator(problem.request.random_state, _RANDOM_STREAM).permutation(n_rows)
         self._sample = np.sort(self._order[: max(size, 1000)])
 
     def findings(self) -> list[Finding]:

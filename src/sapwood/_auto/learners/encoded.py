@@ -16,7 +16,7 @@ from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.keys import generator
 from sapwood._data.encoders import Encoder
 
-_SAMPLE = 8
+_RANDOM_STREAM = 8
 WIDTH = 600
 _ENCODER_ROWS, _ENCODER_CELLS, _CORRECTING_ROWS = 20_000, 2_000_000, 4_000
 
@@ -47,7 +47,7 @@ def encode(
 ) -> Encoded:
     train, matrix = bench.folds[fold].train, partial(bench.training, fold, statistics)
     shuffled, level_counts = (
-        generator(seed, _SAMPLE).permutation(len(train)),
+        generator(seed, _RANDOM_STREAM).permutation(len(train)),
         bench.levels(fold, statistics),
     )
     sample = shuffled[: max(min(_ENCODER_ROWS, _ENCODER_CELLS // len(level_counts)), 1000)]

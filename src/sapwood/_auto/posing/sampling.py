@@ -6,7 +6,7 @@ from sapwood._auto.posing.target import Target
 from sapwood._core.arrays import Floats, Integers
 from sapwood._table.reading import Table
 
-_SAMPLE = 9
+_RANDOM_STREAM = 9
 # Seconds of one thread for a row, and for each of its cells, to be checked and then boosted to good
 # effect in all folds.
 _A_ROW, _A_CELL, _A_TEXT = 16e-6, 2e-6, 300e-6
@@ -36,5 +36,5 @@ def sample_rows(target: Target, size: float, seed: int) -> tuple[Integers, Float
         values if target.classes is not None else (values != np.median(values[:999])).view(np.int8)
     )
     chances = np.clip(_FEWEST_OF_A_CLASS / np.bincount(kinds).clip(1), share, 1)[kinds]
-    kept = np.flatnonzero(generator(seed, _SAMPLE).random(len(values)) < chances)
+    kept = np.flatnonzero(generator(seed, _RANDOM_STREAM).random(len(values)) < chances)
     return kept, share / chances[kept]
