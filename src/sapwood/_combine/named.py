@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -32,7 +31,6 @@ from sapwood._core.checks import (
     refuse_dask,
     whole_or_unchanged,
 )
-from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, with_threads
 from sapwood._data.classes import encode_classes
 from sapwood._search.rows import count_rows
@@ -140,7 +138,7 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     def _fitting(self, X: Any, y: Any) -> Iterator[tuple[Any, Target]]:
         """Checks all but the cells of `X`, which are for each member to read in its own way."""
         refuse_dask(self, X, y)
-        check_parameters(self, self._rules)
+        allow.check_parameters(self, self._rules)
         self._check_members()
         with whole_or_unchanged(self):
             forget_fit(self)
@@ -177,9 +175,9 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         if self._takes_multilabel and is_multilabel(y):
             self.classes_ = encode_classes(y)[0]
             return Target(y)
-        y = check_flat_target(self, y, n_rows, numeric=False)
-        (self.classes_,), numbers = encode_classes(y[:, None])
-        return Target(numbers[:, 0].astype(np.int64), self.classes_)
+        target = Target.of_labels(check_flat_target(self, y, n_rows, numeric=False))
+        self.classes_ = target.classes
+        return target
 
     def _route(self, params: Mapping[str, Any], **usual: Any) -> Mapping[str, Any]:
         """By name, the arguments for each member's `fit`, and for a splitter's `split`."""

@@ -11,13 +11,18 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._data.classes import weigh_classes
+from sapwood._data.classes import encode_classes, weigh_classes
 
 
 class Target(NamedTuple):
     values: Array
     classes: Array | None = None
     """What the values stand for, if they are class numbers."""
+
+    @classmethod
+    def of_labels(cls, y: Array) -> "Target":
+        (classes,), numbers = encode_classes(y[:, None])
+        return cls(numbers[:, 0].astype(np.int64), classes)
 
     def present(self, rows: Integers) -> Integers:
         """The class numbers that occur in some rows."""

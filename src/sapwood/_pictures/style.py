@@ -12,6 +12,7 @@ from matplotlib.text import Text
 
 from sapwood._core.arrays import Array
 from sapwood._data.variables import Variable
+from sapwood._table.findings import shortened
 
 # Okabe and Ito's colours, which stay apart in every kind of colour blindness.
 COLOURS = BLUE, RED, GREEN, ORANGE, PINK, SKY = (
@@ -99,8 +100,7 @@ def dot_style(count: int) -> dict[str, Any]:
 
 def plain(text: Any, longest: int = _LONGEST_LABEL) -> str:
     """The user's text as a label. matplotlib would read what is between two $ as a formula."""
-    text = " ".join(str(text).split())
-    return (text if len(text) <= longest else f"{text[: longest - 1]}…").replace("$", r"\$")
+    return shortened(" ".join(str(text).split()), longest).replace("$", r"\$")
 
 
 def wrapped(text: Any, width: int) -> str:

@@ -21,6 +21,10 @@ class Scale(NamedTuple):
     def place(self, value: float, digits: int = 1) -> float:
         return round(100 * (value - self.low) / (self.high - self.low), digits)
 
+    def depth(self, value: float) -> float:
+        """The place from the top, as a page counts it."""
+        return round(100 - self.place(value), 1)
+
 
 def span(*values: Iterable[float], margin: float = _MARGIN) -> Scale:
     """The scale that holds all the values that can be drawn."""
@@ -43,11 +47,11 @@ def chart(
     across, up = across or span(xs), up or span(*series)
     return {
         "x_ticks": [(across.place(at), label) for at, label in ticks(across, x_kind)],
-        "y_ticks": [(round(100 - up.place(at), 1), label) for at, label in ticks(up, y_kind)],
-        "zero": round(100 - up.place(0), 1),
+        "y_ticks": [(up.depth(at), label) for at, label in ticks(up, y_kind)],
+        "zero": up.depth(0),
         "series": [
             [
-                (across.place(x), round(100 - up.place(y), 1))
+                (across.place(x), up.depth(y))
                 for x, y in zip(xs, ys, strict=True)
                 if abs(x) < _FARTHEST > abs(y)
             ]

@@ -71,7 +71,7 @@ def _describe(curve: SplitCurve) -> dict[str, Any]:
     scores = span([0], curve.score[places])
 
     def down(scale: Scale, value: float) -> float | None:
-        return None if np.isnan(value) else round(100 - scale.place(value), 1)
+        return None if np.isnan(value) else scale.depth(value)
 
     def describe(place: int, left: float, right: float) -> dict[str, Any]:
         cut = curve.at(place)

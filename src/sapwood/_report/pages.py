@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from sapwood._report.charts import chart, span
-from sapwood._table.findings import counted, figure
+from sapwood._table.findings import counted, figure, shortened
 
 _LONGEST_NAME = 120
 
@@ -42,4 +42,4 @@ def _percent(share: float) -> str:
 
 
 def _cut(text: str, length: int = _LONGEST_NAME) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    return shortened(text, length)

@@ -54,6 +54,10 @@ def listing(values: Sequence[Any], most: int = 12) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
 def figure(value: float) -> str:
     """Four significant digits, and all those before the point."""
     if not 1e-4 <= abs(value) < 1e12:

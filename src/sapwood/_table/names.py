@@ -34,7 +34,7 @@ def with_twins(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in names if f"{name}.1" in present)
 
 
-def find_columns(wanted: Iterable[str], names: Sequence[str], hint: str = "") -> list[str]:
+def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
     """The table's name for each wanted one, forgiving case and spaces.
 
     Raises `ValueError`, with the nearest name as a hint, unless each has exactly one.
@@ -57,7 +57,7 @@ def find_columns(wanted: Iterable[str], names: Sequence[str], hint: str = "") ->
         advice = (
             f"Did you mean {free[nearest[0]][0]!r}?"
             if nearest
-            else f"Its columns are {listing(names)}.{hint}"
+            else f"Its columns are {listing(names)}."
         )
         raise ValueError(f"The table has no column {listing(missing)}. {advice}")
     return [found[name] for name in wanted]

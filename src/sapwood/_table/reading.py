@@ -125,10 +125,11 @@ def read_sheet(
 ) -> Table:
     """Read the columns of these `names`."""
     asked, threads = asked_types(options, sheet.names), count_threads(n_jobs)
-    cells, has_point = gather(sheet, names, {*asked, *as_written}, threads)
+    named, may_be_untidy = {*asked, *as_written}, sheet.form.format in ("CSV", "Excel")
+    cells, has_point = gather(sheet, names, named, threads)
     findings = sheet.notes()
-    if sheet.form.format in ("CSV", "Excel") and cells:
-        cells = _without_empty_parts(cells, {*asked, *as_written}, findings)
+    if may_be_untidy and cells:
+        cells = _without_empty_parts(cells, named, findings)
 
     def look(name: str) -> Study | Reading:
         return _look(name, cells[name], asked.get(name))
@@ -150,7 +151,7 @@ def read_sheet(
     shown |= dict.fromkeys(has_point, numbers.POINT)
     height = len(next(iter(cells.values()), ()))
     table = Table(sheet.form, height, columns, {n: cells[n] for n in as_written}, shown, findings)
-    return _without_sums(table) if sheet.form.format in ("CSV", "Excel") else table
+    return _without_sums(table) if may_be_untidy else table
 
 
 def _without_empty_parts(cells: Batch, needed: set[str], findings: list[Finding]) -> Batch:

@@ -28,7 +28,6 @@ from sapwood._core.checks import (
     whole_or_unchanged,
 )
 from sapwood._core.threads import count_threads
-from sapwood._data.classes import encode_classes
 from sapwood._data.schema import learn_features, read_features
 from sapwood._search.plan import is_ours
 from sapwood._trees.bootstrap import plan_bootstrap
@@ -325,14 +324,13 @@ class BaggingClassifier(ClassifierMixin, Bagging):
             raise ValueError(f"The estimator must be a classifier. Got {self.estimator!r}.")
 
     def _learn_target(self, y: Any, n_rows: int, *, is_warm: bool) -> Array:
-        [classes], codes = encode_classes(
-            check_flat_target(self, y, n_rows, numeric=False)[:, None]
-        )
+        codes, classes = Target.of_labels(check_flat_target(self, y, n_rows, numeric=False))
+        assert classes is not None
         if is_warm and classes.tolist() != self.classes_.tolist():
             raise ValueError("A warm start needs the same classes as the first fit.")
         self.classes_: Array = classes
         self.n_classes_ = len(classes)
-        return codes[:, 0].astype(np.int64)
+        return codes
 
     def _template(self) -> Any:
         """Members learn each class's place, so weights that are given by label must follow."""

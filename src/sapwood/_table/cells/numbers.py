@@ -66,13 +66,11 @@ def parse(text: pl.Series) -> pl.DataFrame:
         .str.replace(r"([0-9][.,])--?", "${1}00")  # "12,-" is a price with no cents
     )
     parts = text.to_frame("text").select(cell, tidy.str.extract_groups(_PARTS).struct.unnest())
-    unit = pl.concat_str("before", "after", ignore_nulls=True).str.to_lowercase()
-    unit = unit.str.replace(r"^(\p{L}{3,})s$|\.$", "$1").replace(_SAME_UNITS)
+    beside = pl.concat_str("before", "after", ignore_nulls=True)
+    unit = beside.str.to_lowercase().str.replace(r"^(\p{L}{3,})s$|\.$", "$1").replace(_SAME_UNITS)
     marks = pl.concat_str("sign", "late_sign", "end", "late_end", ignore_nulls=True)
     sign = marks.replace_strict({"": "", "+": "", "-": "-", "()": "-"}, default=None)
-    is_money = pl.concat_str("before", "after", ignore_nulls=True).str.contains(
-        f"^(?:{_CURRENCY})$"
-    )
+    is_money = beside.str.contains(f"^(?:{_CURRENCY})$")
     is_hyphen = (part("end") == "-") & part("after").is_not_null() & ~is_money & (unit != "%")
     sign = pl.when(is_hyphen).then(None).otherwise(sign)  # as in "4-door"
     power = part("power").cast(pl.Int32).fill_null(0) - 2 * (unit == "%").cast(pl.Int32)

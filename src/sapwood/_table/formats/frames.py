@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sapwood._core.arrays import Integers, is_dask
+from sapwood._core.arrays import Flags, Integers, is_dask
 from sapwood._data.frames import Numbers, from_other_library, is_frame, read_column
 from sapwood._table.cells.dates import MICROSECONDS, as_dates
 from sapwood._table.names import distinct_names
@@ -56,9 +56,7 @@ def _as_series(cells: Any) -> pl.Series:
         return pl.Series(values.astype(np.float32) if values.dtype == np.float16 else values)
     if cells.dtype.kind in "iub":
         filled = cells.notna().to_numpy()
-        return _spread(
-            pl.Series(cells[filled].to_numpy()), np.where(filled, filled.cumsum(), 0) - 1
-        )
+        return _with_gaps(pl.Series(cells[filled].to_numpy()), filled)
     try:
         read = read_column(cells)
     except (TypeError, ValueError):  # lists, say, which are refused only if the column is used
@@ -81,13 +79,17 @@ def _from_numbers(read: Numbers, cells: Any) -> pl.Series:
         filled = ~np.isnan(read.values)
         values = np.asarray(cells)[filled].tolist()
         if set(map(type, values)) in ({bool}, {int}) and (abs(read.values[filled]) < 2**63).all():
-            return _spread(pl.Series(values), np.where(filled, filled.cumsum(), 0) - 1)
+            return _with_gaps(pl.Series(values), filled)
     return numbers
 
 
 def _as_text(label: Any) -> str:
     text = str(label).removesuffix(".0") if isinstance(label, float) else str(label)
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _with_gaps(values: pl.Series, is_filled: Flags) -> pl.Series:
+    return _spread(values, np.where(is_filled, is_filled.cumsum(), 0) - 1)
 
 
 def _spread(values: pl.Series, places: Integers) -> pl.Series:

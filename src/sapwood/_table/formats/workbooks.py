@@ -11,7 +11,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from sapwood._table import limits
-from sapwood._table.cells.numbers import in_either_style
+from sapwood._table.cells.numbers import from_plain, in_either_style
 from sapwood._table.cells.words import plain_spelling
 from sapwood._table.findings import Finding, listing
 from sapwood._table.formats.body import as_block, tidy
@@ -112,5 +112,4 @@ def _as_numbers(text: pl.Series, held: Sequence[Any]) -> pl.Series:
     numbers = filled.cast(pl.Float64, strict=False)
     if numbers.count() < filled.count() or filled.is_in(list(typed)).any():
         return text.replace({repr(n): in_either_style(n) for n in held if type(n) is float})
-    whole = filled.cast(pl.Int64, strict=False)
-    return whole if whole.count() == numbers.count() else numbers
+    return from_plain(filled)
