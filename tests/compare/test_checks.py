@@ -1,6 +1,7 @@
 """What `compare` drops, suspects and refuses."""
 
 import re
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -270,3 +271,12 @@ def test_a_test_table_of_one_class_is_pointed_out():
     table = signal(100).assign(y=lambda rows: rows.y > 0)
     result = compare(table, metric="roc_auc", test=table[table.y], models="tree")
     assert any("only one value" in each.message for each in result.findings if each.kind == "test")
+
+
+def test_types_may_be_any_mapping_from_a_frame_s_own_labels():
+    table = signal(200).assign(c=np.arange(200) % 3).rename(columns={"c": 0})
+    result = compare(table, types=MappingProxyType({0: "category"}), test=table, models="tree")
+    assert result.model.columns[2].kind == "category"
+    errors = result.model.predict(table) - table.y
+    assert result.test.value == pytest.approx((errors**2).mean() ** 0.5)
+    assert "types={'0': 'category'}" in result.summary["recipe"]["call"]

@@ -272,6 +272,7 @@ def test_a_late_cell_counts_as_an_early_one_does(tmp_path, any_blocks):
         (b"\n ,\n", {}, "is empty"),
         (b"1.5,7\n2.5,3\n", {}, "--header-row 0"),
         (b"a,b\n1,2\n", {"header_row": 9}, "no row 9"),
+        (b"a,b\n" * 300, {"header_row": 250}, "first 200 rows"),
         (b'a,b\n1,"2\n3,4\n', {}, "quotation mark on line 2"),
         (b"a,b\n1,\xe9\n", {"encoding": "utf-8"}, "--encoding"),
         (b"a,b\n1,2\n", {"encoding": "hex"}, "not the name of an encoding"),
@@ -321,3 +322,14 @@ def test_a_stray_cell_in_a_sheet_s_far_corner(tmp_path):
     book = save_workbook(tmp_path / "b", {"a": TYPED}, lambda sheet: sheet.write("XFD1048576", 1))
     with pytest.raises(ValueError, match=r"limit.*100000000"):
         sapwood.read_table(book)
+
+
+@pytest.mark.parametrize("row", [-1, -3, "1", 1.5])
+def test_a_header_row_that_is_no_count_is_refused(tmp_path, row):
+    with pytest.raises(ValueError, match="header_row counts from 1"):
+        sapwood.read_table(save(tmp_path, ROWS), header_row=row)
+
+
+def test_types_may_name_a_column_by_the_number_that_heads_it(tmp_path):
+    table = sapwood.read_table(save(tmp_path, b"0,1\n7,8\n5,6\n"), types={0: "category"})
+    assert table.rows() == [("7", 8), ("5", 6)]

@@ -90,7 +90,7 @@ def read_table(
     (344, 8)
     """
     options = Options(encoding, separator, sheet, header_row, types)
-    with open_sheet(source, options, list(types or ()), whole=True) as opened:
+    with open_sheet(source, options, list(options.types or ()), whole=True) as opened:
         table = read_sheet(opened, options, opened.names)
     if verbose:
         kinds = {name: reading.kind for name, reading in table.columns.items()}
@@ -109,7 +109,7 @@ def describe_kinds(kinds: Mapping[str, str]) -> list[str]:
 
 def asked_types(options: Options, names: Sequence[str]) -> dict[str, str]:
     """The user's kind or style for some columns, by the table's own names."""
-    types = {str(name): str(kind).strip().lower() for name, kind in (options.types or {}).items()}
+    types = {name: kind.strip().lower() for name, kind in (options.types or {}).items()}
     for kind in types.values():
         if kind not in (known := [*KINDS, *KIND_OF_STYLE]):
             raise ValueError(f"Unknown type {kind!r}. Choose from {listing(known)}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import TypeAlias
 
 import polars as pl
@@ -25,6 +26,13 @@ class Options:
     types: Mapping[str, str] | None = None
     labels: frozenset[str] = frozenset()
     """A model's categories in lower case, so that a last row of "Total" is not taken for totals."""
+
+    def __post_init__(self) -> None:
+        if not ((row := self.header_row) is None or (isinstance(row, Integral) and row >= 0)):
+            raise ValueError(f"header_row counts from 1, or is 0 for none. Got {row!r}.")
+        if self.types is not None:  # a frame's labels may be numbers, and a sheet's names are text
+            types = {str(name): str(kind) for name, kind in self.types.items()}
+            object.__setattr__(self, "types", types)
 
 
 @dataclass(frozen=True)

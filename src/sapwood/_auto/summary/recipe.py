@@ -43,8 +43,6 @@ def recipe(request: Request) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """Without NumPy's and pandas' types, whose text would not run."""
-    if isinstance(value, dict):
-        return {str(name): str(kind) for name, kind in value.items()}
     value = value.item() if hasattr(value, "item") else value
     return list(value) if isinstance(value, tuple) else value
 

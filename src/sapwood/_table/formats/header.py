@@ -46,6 +46,10 @@ def find_header(head: Sequence[Row], wanted: Sequence[str], given: int | None) -
         raise ValueError("it is empty.")
     if given == 0:
         return Header([], 0, [])
+    if given and given > HEAD_ROWS:
+        raise ValueError(
+            f"the names must be in its first {HEAD_ROWS} rows, and not in row {given}."
+        )
     if given and given > len(rows):
         raise ValueError(f"it has no row {given} to take the names from.")
     shape = _Shape(rows)
