@@ -323,3 +323,11 @@ def test_diagnostics_skip_gaps_and_shade_from_zero():
     assert plot.confusion([0, 0, 1, 1], [0, 1, 0, 1]).images[0].norm.vmin == 0
     with pytest.raises(ValueError, match="2 predictions for 4 values"):
         plot.confusion([0, 0, 1, 1], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("loss", "starts"), [(lambda a, b: a * b, (3, 1)), (abs, [(3, 1)]), (lambda w: w[0], (3, 1))]
+)
+def test_starts_that_do_not_suit_the_loss_are_refused_in_words(loss, starts):
+    with pytest.raises(ValueError, match=r"list of pairs, such as \[\(3, 1\)\]"):
+        plot.descent(loss, starts)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from sapwood._core.arrays import Floats
 from sapwood._data.variables import read_target, read_variables
 from sapwood._pictures import style
+from sapwood._table.findings import counted
 
 _GRID, _LEVELS, _MOST_MARKS = 120, 14, 40
 _FAR = 1e6
@@ -99,8 +100,16 @@ def descent(
     """
     points = np.asarray(starts, np.float64)
     points = points.reshape(-1, 1) if points.ndim < 2 else points
-    if not (points.ndim == 2 and len(points) and points.shape[1] <= 2):
+    if not (points.ndim == 2 and points.size and points.shape[1] <= 2):
         raise ValueError("starts must be a number, a list of numbers, or a list of pairs.")
+    try:
+        loss(*points[0])
+    except (TypeError, IndexError) as error:
+        raise ValueError(
+            f"loss could not be called with {counted(points.shape[1], 'number')} ({error}). For "
+            "loss(w), starts is a list of numbers. For loss(w1, w2), it is a list of pairs, such "
+            "as [(3, 1)]."
+        ) from error
     paths, ax = [_descend(loss, p, learning_rate, n_steps) for p in points], style.one_panel(ax)
     if is_flat := points.shape[1] == 1:
         (grid,) = _around(np.vstack(paths), 0.1 if len(paths) > 1 else 0.5)
