@@ -78,3 +78,9 @@ def test_a_long_sweep_keeps_the_winner():
     frames = plot.animate_split(curve).frames
     assert len(frames) <= 42
     assert curve.best in frames
+
+
+def test_a_category_s_name_is_drawn_as_it_is_written():
+    X = pd.DataFrame({"pay": ["<=5", "<=9"] * 4}, dtype="category")
+    tree = sapwood.DecisionTreeRegressor().fit(X, [0, 1] * 4)
+    assert "in {<=" in plot_tree(tree)[0].get_text()

@@ -154,7 +154,8 @@ def search_scores(
     results, candidates = search.cv_results_, search.cv_results_["params"]
     metrics = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
     metric = metric or (search.refit if search.refit in metrics else metrics[0])
-    tried = {name: _values_of(candidates, name) for each in candidates for name in each}
+    parameters = dict.fromkeys(name for each in candidates for name in each)
+    tried = {name: _values_of(candidates, name) for name in parameters}
     for given, known in ((metric, metrics), (x, tried), (y, tried)):
         if given is not None and given not in known:
             raise ValueError(f"The search has no {given!r}. Choose from {list(known)}.")

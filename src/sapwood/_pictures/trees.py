@@ -11,6 +11,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Annotation
 
 from sapwood._pictures import style
+from sapwood._table.findings import typeset
 from sapwood._trees.estimators import Tree
 from sapwood._trees.export import class_labels, column_names, view_of
 from sapwood._trees.fitted.conditions import conditions
@@ -183,10 +184,7 @@ class _Writer:
             column = self.model._schema[tree.feature[node]]
             split = tree.children_left[node] // 2
             test = conditions(tree._tree, split, column, self._number, _MOST_LEVELS)[0]
-            name, test = (
-                style.wrapped(self.names[tree.feature[node]], _LETTERS),
-                test.replace("<=", "≤", 1),
-            )
+            name, test = style.wrapped(self.names[tree.feature[node]], _LETTERS), typeset(test)
             gap = " " if len(name) + len(test) < _LETTERS + 4 else "\n"
             return "\n".join([name + gap + style.wrapped(test, _LETTERS + 4), *self._wrap(lines)])
         return "\n".join(

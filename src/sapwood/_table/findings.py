@@ -58,6 +58,11 @@ def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def typeset(condition: str) -> str:
+    """A split's condition with a proper sign. A category's name may hold "<=" too, and stays."""
+    return re.sub("^<=", "≤", condition)
+
+
 def figure(value: float) -> str:
     """Four significant digits, and all those before the point."""
     if not 1e-4 <= abs(value) < 1e12:

@@ -10,6 +10,7 @@ from sapwood._auto.summary.cells import written
 from sapwood._core.arrays import Floats, Integers
 from sapwood._data.schema import Column
 from sapwood._table.columns import TableColumn
+from sapwood._table.findings import typeset
 from sapwood._trees.fitted.conditions import conditions
 from sapwood._trees.fitted.view import LEAF, unpack
 
@@ -55,7 +56,7 @@ def _tests(tree: Any, split: int, column: TableColumn, cells: Floats) -> tuple[s
         return "is no", "is yes"
     kind = Column("category", column.levels) if column.levels else Column("number")
     both = conditions(tree, split, kind, lambda limit: _limit(column, limit, cells), _MOST_LEVELS)
-    return tuple("≤" + test[2:] if test.startswith("<=") else test for test in both)
+    return tuple(map(typeset, both))
 
 
 def _limit(column: TableColumn, limit: float, cells: Floats) -> str:
