@@ -6,9 +6,11 @@ import signal
 import threading
 import time
 
+import compare_tables
 import pytest
 from clusters import eventually, is_clean, two_workers
 
+from sapwood._auto.fitting.contest import Contest
 from sapwood._cluster.connection import connected
 
 
@@ -86,3 +88,20 @@ def test_a_lost_scheduler_is_one_plain_error(client, caplog, monkeypatch, is_run
         with pytest.raises(ConnectionError, match="Lost the Dask scheduler"):
             cluster.map(lambda _, unit: unit, None, iter(range(5)), lose)
     assert "Traceback" not in caplog.text
+
+
+def test_compare_keeps_what_had_finished_when_the_cluster_is_lost(client, monkeypatch):
+    def record_and_desert(contest, *finished):
+        record(contest, *finished)
+        if len(contest.entries) == 2:
+            client.cluster.scale(0)
+            eventually(lambda: not client.nthreads())
+
+    record, table = Contest._record, compare_tables.signal()
+    alone = compare_tables.compare(table, models="quick boosting")
+    monkeypatch.setattr(Contest, "_record", record_and_desert)
+    monkeypatch.setattr("sapwood._cluster.executor._DESERTED_SECONDS", 0.2)
+    with pytest.warns(UserWarning, match="has had no worker"):
+        result = compare_tables.compare(table, models="boosting", client=client)
+    assert compare_tables.found(result) == {("cluster_failure", None)}
+    assert (result.model.predict(table) == alone.model.predict(table)).all()

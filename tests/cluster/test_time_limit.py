@@ -2,6 +2,7 @@
 
 from collections import deque
 
+import pytest
 from compare_tables import FEW, posed, scores, signal
 
 from sapwood._auto.clock import Clock
@@ -48,3 +49,12 @@ def test_another_model_is_tried_if_the_needed_one_comes_to_nothing():
     problem = posed(signal(), models=FEW)
     result = run_comparison(problem, None, Clock(1e-6), TwoMachines(fail_at_first))
     assert set(FEW) & set(scores(result))
+
+
+@pytest.mark.parametrize("failure", [ConnectionError, ChildProcessError])
+def test_a_cluster_that_fails_before_any_model_is_an_error(failure):
+    def fail(*_):
+        raise failure
+
+    with pytest.raises(failure):
+        run_comparison(posed(signal(), models=FEW), None, Clock(None), TwoMachines(fail))

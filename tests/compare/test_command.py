@@ -293,3 +293,15 @@ def test_names_of_models_may_be_joined_by_commas(tmp_path):
     names = "--models", "tree,", "--save", "baseline, small tree"
     assert run("compare", PENGUINS, "--target", "sex", "--out", tmp_path, *names) == 0
     assert {file.stem for file in tmp_path.glob("*.sapwood")} == {"model", "baseline", "small-tree"}
+
+
+@pytest.mark.filterwarnings("always:The report could not be made")
+@pytest.mark.parametrize("part", ["_auto.run.summarise", "_report.pages.figure"])
+def test_an_error_in_the_report_still_writes_the_model(model, tmp_path, monkeypatch, capsys, part):
+    monkeypatch.setattr(f"sapwood.{part}", lambda *_: 1 / 0)
+    assert run("compare", PENGUINS, "--target", "species", "--out", tmp_path, *QUICKLY) == 1
+    assert "warning: The report could not be made" in capsys.readouterr().err
+    assert "ZeroDivisionError" in (tmp_path / "report.html").read_text("utf-8")
+    kept, whole = (sapwood.load(file) for file in (tmp_path / "model.sapwood", model))
+    assert np.array_equal(kept.predict_proba(PENGUINS), whole.predict_proba(PENGUINS))
+    assert pl.read_csv(tmp_path / "leaderboard.csv").height > 2

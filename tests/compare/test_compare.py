@@ -253,3 +253,16 @@ def test_mae_is_served_by_medians():
     )
     model = compare(table, metric="mae", models=["quick boosting", "shallow boosting"]).model
     assert abs(np.median(model.predict(fresh) - fresh.a)) < 0.3
+
+
+@pytest.mark.parametrize("part", ["measure_influence", "summarise"])
+def test_an_error_in_the_report_costs_no_model(monkeypatch, part):
+    whole = compare(table := signal(), models="tree")
+    monkeypatch.setattr(f"sapwood._auto.run.{part}", lambda *_: 1 / 0)
+    with pytest.warns(UserWarning, match="report could not be made .ZeroDivisionError"):
+        result = compare(table, models="tree")
+    assert found(result) == {("report_failure", None)}
+    assert scores(result) == scores(whole)
+    assert_array_equal(result.model.predict(table), whole.model.predict(table))
+    assert result.importances.schema == whole.importances.schema
+    assert "ZeroDivisionError" in result.report()

@@ -1,7 +1,8 @@
 """The result of `compare`."""
 
 import os
-from dataclasses import dataclass, field
+import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -76,3 +77,15 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return render("sections.html", self.summary)
+
+
+def without_report(result: Comparison, error: Exception) -> Comparison:
+    """The result, with a report that says only why it could not be made."""
+    message = (
+        f"The report could not be made ({type(error).__name__}: {error}). The models and their "
+        "scores are not affected."
+    )
+    warnings.warn(message, stacklevel=2)
+    findings = [*result.findings, Finding("report_failure", None, message)]
+    summary = {"target": result.model.target, "failure": message}
+    return replace(result, findings=findings, summary=summary)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sapwood._auto.clock import Clock
-from sapwood._auto.comparison import Comparison
+from sapwood._auto.comparison import Comparison, without_report
 from sapwood._auto.fitting.bench import Bench
 from sapwood._auto.fitting.contest import Contest
 from sapwood._auto.fitting.entries import Entry
@@ -32,6 +32,7 @@ from sapwood._table.findings import Finding, figure, listing
 from sapwood._table.output import answer_columns
 
 BLEND = "blend"
+_IMPORTANCES = {"column": pl.String, "importance": pl.Float64, "standard_error": pl.Float64}
 _TIMED_ROWS = 200
 _LEAST_TO_STAND_IN = 0.15
 # What judging takes, besides each entry's own part: at the least, and for each held-out answer.
@@ -109,12 +110,6 @@ def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Co
     by_name = {each.model.name: each.model for each in finalists}
     models = {name: by_name[name] for name in leaderboard["model"]}
     model = models[model.name] = _with_stand_in(model, models)
-    influence = measure_influence(model, entries, bench, contest.clock.limit)
-    importances = {
-        "column": [model.columns[at].name for at in influence.columns],
-        "importance": influence.rises,
-        "standard_error": influence.doubts,
-    }
     result = Comparison(
         problem.target.task,
         len(problem.target.rows),
@@ -127,10 +122,17 @@ def _conclude(problem: Problem, contest: Contest, holdout: Holdout | None) -> Co
         model,
         models,
         problem.form,
-        pl.DataFrame(importances),
+        pl.DataFrame(schema=_IMPORTANCES),
         {},
     )
-    return replace(result, summary=summarise(result, problem, bench, chosen.answers, influence))
+    try:
+        influence = measure_influence(model, entries, bench, contest.clock.limit)
+        names = [model.columns[at].name for at in influence.columns]
+        measured = [names, influence.rises, influence.doubts]
+        result = replace(result, importances=pl.DataFrame(measured, _IMPORTANCES, orient="col"))
+        return replace(result, summary=summarise(result, problem, bench, chosen.answers, influence))
+    except Exception as error:
+        return without_report(result, error)
 
 
 def _with_stand_in(chosen: TableModel, ranked: dict[str, TableModel]) -> TableModel:

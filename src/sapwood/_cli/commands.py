@@ -18,6 +18,7 @@ import sapwood
 from sapwood._auto.posing.request import model_key
 from sapwood._cli.display import print_json, print_result
 from sapwood._storage.atomic import replacing
+from sapwood._table.findings import FAILURES
 from sapwood._table.formats.files import STANDARD_INPUT
 from sapwood._table.new_rows import NewRows
 from sapwood._table.output import MARK, answer_columns, csv_file, csv_rows
@@ -40,8 +41,15 @@ def compare(table: str, out: Path, as_json: bool, save: list[str], **options: An
         logging.getLogger("sapwood").setLevel(logging.INFO)
     result = sapwood.compare(table, **options)
 
-    from sapwood._storage.archive import write_model  # slow to import
+    # These are slow to import.
+    from sapwood._auto.comparison import without_report
+    from sapwood._storage.archive import write_model
 
+    try:
+        report = result.report()
+    except Exception as error:
+        result = without_report(result, error)
+        report = result.report()
     models = {outputs[-1]: result.model}
     by_key = {model_key(name): model for name, model in result.models.items()}
     for name, path in extras.items():
@@ -53,7 +61,7 @@ def compare(table: str, out: Path, as_json: bool, save: list[str], **options: An
     # No file takes its place until all are written, so old results are never mixed with new.
     with ExitStack() as drafts:
         tables = map(csv_file, (result.leaderboard, result.out_of_fold))
-        for path, data in zip(outputs, [result.report().encode(), *tables], strict=False):
+        for path, data in zip(outputs, [report.encode(), *tables], strict=False):
             (file := drafts.enter_context(replacing(path))).write(data)
             file.flush()
         for path, model in models.items():
@@ -63,7 +71,10 @@ def compare(table: str, out: Path, as_json: bool, save: list[str], **options: An
         print_json(result)
     else:
         print_result(result, [*outputs[:-1], *models])
-    return any(finding.kind == "interrupted" for finding in result.findings)
+    kinds = {finding.kind for finding in result.findings}
+    if kinds.intersection(FAILURES):
+        raise ValueError(f"Part of the run failed. What was finished is in {out}.")
+    return "interrupted" in kinds
 
 
 def predict(

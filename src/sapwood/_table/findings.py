@@ -9,6 +9,8 @@ from typing import Any
 
 GRAVE = ("no_signal", "leak", "group", "time")
 """The kinds that put the score itself in doubt."""
+FAILURES = ("cluster_failure", "report_failure")
+"""The kinds that stand for an error, which was not raised so that the finished models are kept."""
 _NOTES_OF_A_KIND = 12
 
 

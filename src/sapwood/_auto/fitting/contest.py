@@ -1,6 +1,7 @@
 """As much of the plan as the time allows."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -60,6 +61,7 @@ class Contest:
     """In the plan's order, whatever order they finished in. The baseline is first."""
     suspicions: list[Finding] = field(default_factory=list)
     was_interrupted: bool = False
+    _cluster_failure: str | None = None
     _hurried: list[str] = field(default_factory=list)
     _cut_short: list[str] = field(default_factory=list)
     _running: dict[str, float] = field(default_factory=dict)
@@ -68,7 +70,7 @@ class Contest:
     """The quick booster, by whose pace the others are judged."""
 
     def run(self, plan: list[Candidate], detective: Detective) -> None:
-        """Ctrl-C ends it as the time limit would, once there is a model to keep."""
+        """Ctrl-C or a failing cluster ends it as the time limit would, once there is a model."""
         self._plan = plan
         try:
             with progress_bar() as self._bar:
@@ -82,6 +84,11 @@ class Contest:
             if len(self.entries) < 2:
                 raise
             self.was_interrupted = True
+        except (ConnectionError, ChildProcessError) as error:
+            if len(self.entries) < 2:
+                raise
+            self._cluster_failure = str(error)
+            warnings.warn(f"{error} The models that had finished are kept.", stacklevel=1)
 
     def _heats(self) -> Iterator[_Heat | None]:
         waiting = list(self._plan)
@@ -150,22 +157,19 @@ class Contest:
         return quick.seconds / _rounds(quick) * candidate.cost / self.bench.n_outputs
 
     def shortfalls(self) -> list[Finding]:
-        """What the time limit, or Ctrl-C, did to the plan."""
+        """What the time limit, Ctrl-C or a failing cluster did to the plan."""
         done = {entry.member.name for entry in self.entries}
         effects = {
             "left out": [each.name for each in self._plan if each.name not in done],
             "cut short": self._cut_short,
-            "raised the learning rate of": self._hurried,
+            "raised the learning rate of": [name for name in self._hurried if name in done],
         }
         said = "; ".join(f"{what} {listing(names)}" for what, names in effects.items() if names)
+        ended = f"ended the run early, and {said or 'cost nothing'}."
+        if self._cluster_failure is not None:
+            return [Finding("cluster_failure", None, f"{self._cluster_failure} That {ended}")]
         if self.was_interrupted:
-            return [
-                Finding(
-                    "interrupted",
-                    None,
-                    f"Ctrl-C ended the run early, and {said or 'cost nothing'}.",
-                )
-            ]
+            return [Finding("interrupted", None, f"Ctrl-C {ended}")]
         return [Finding("time_limit", None, f"The time limit {said}.")] if said else []
 
 
