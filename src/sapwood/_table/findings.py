@@ -9,6 +9,8 @@ from typing import Any
 
 GRAVE = ("no_signal", "leak", "group", "time")
 """The kinds that put the score itself in doubt."""
+FAILURES = ("cluster_failure", "report_failure")
+"""The kinds that stand for an error, which was not raised so that the finished models are kept."""
 _NOTES_OF_A_KIND = 12
 
 
@@ -52,6 +54,15 @@ def counted(count: int, noun: str) -> str:
 def listing(values: Sequence[Any], most: int = 12) -> str:
     shown = ", ".join(repr(value)[:60] for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def typeset(condition: str) -> str:
+    """A split's condition with a proper sign. A category's name may hold "<=" too, and stays."""
+    return re.sub("^<=", "≤", condition)
 
 
 def figure(value: float) -> str:

@@ -90,7 +90,7 @@ def read_table(
     (344, 8)
     """
     options = Options(encoding, separator, sheet, header_row, types)
-    with open_sheet(source, options, list(types or ()), whole=True) as opened:
+    with open_sheet(source, options, list(options.types or ()), whole=True) as opened:
         table = read_sheet(opened, options, opened.names)
     if verbose:
         kinds = {name: reading.kind for name, reading in table.columns.items()}
@@ -109,7 +109,7 @@ def describe_kinds(kinds: Mapping[str, str]) -> list[str]:
 
 def asked_types(options: Options, names: Sequence[str]) -> dict[str, str]:
     """The user's kind or style for some columns, by the table's own names."""
-    types = {str(name): str(kind).strip().lower() for name, kind in (options.types or {}).items()}
+    types = {name: kind.strip().lower() for name, kind in (options.types or {}).items()}
     for kind in types.values():
         if kind not in (known := [*KINDS, *KIND_OF_STYLE]):
             raise ValueError(f"Unknown type {kind!r}. Choose from {listing(known)}.")
@@ -125,10 +125,11 @@ def read_sheet(
 ) -> Table:
     """Read the columns of these `names`."""
     asked, threads = asked_types(options, sheet.names), count_threads(n_jobs)
-    cells, has_point = gather(sheet, names, {*asked, *as_written}, threads)
+    named, may_be_untidy = {*asked, *as_written}, sheet.form.format in ("CSV", "Excel")
+    cells, has_point = gather(sheet, names, named, threads)
     findings = sheet.notes()
-    if sheet.form.format in ("CSV", "Excel") and cells:
-        cells = _without_empty_parts(cells, {*asked, *as_written}, findings)
+    if may_be_untidy and cells:
+        cells = _without_empty_parts(cells, named, findings)
 
     def look(name: str) -> Study | Reading:
         return _look(name, cells[name], asked.get(name))
@@ -150,7 +151,7 @@ def read_sheet(
     shown |= dict.fromkeys(has_point, numbers.POINT)
     height = len(next(iter(cells.values()), ()))
     table = Table(sheet.form, height, columns, {n: cells[n] for n in as_written}, shown, findings)
-    return _without_sums(table) if sheet.form.format in ("CSV", "Excel") else table
+    return _without_sums(table) if may_be_untidy else table
 
 
 def _without_empty_parts(cells: Batch, needed: set[str], findings: list[Finding]) -> Batch:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._auto.fitting.bench import Bench
+from sapwood._auto.fitting.bench import Bench, round_unit
 from sapwood._auto.fitting.race import Stage
 from sapwood._auto.model.bags import Bag, Outlet
 from sapwood._auto.model.features import Inputs
@@ -16,7 +16,7 @@ from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.keys import generator
 from sapwood._data.encoders import Encoder
 
-_SAMPLE = 8
+_RANDOM_STREAM = 8
 WIDTH = 600
 _ENCODER_ROWS, _ENCODER_CELLS, _CORRECTING_ROWS = 20_000, 2_000_000, 4_000
 
@@ -47,7 +47,7 @@ def encode(
 ) -> Encoded:
     train, matrix = bench.folds[fold].train, partial(bench.training, fold, statistics)
     shuffled, level_counts = (
-        generator(seed, _SAMPLE).permutation(len(train)),
+        generator(seed, _RANDOM_STREAM).permutation(len(train)),
         bench.levels(fold, statistics),
     )
     sample = shuffled[: max(min(_ENCODER_ROWS, _ENCODER_CELLS // len(level_counts)), 1000)]
@@ -55,7 +55,7 @@ def encode(
     outlet, y = bench.outlet, bench.truth[train]
     if logs:
         # Zeros need a shift, and the largest amounts a ceiling.
-        typical = float(2 ** np.round(np.log2(np.median(bench.truth[bench.truth > 0]))))
+        typical = round_unit(np.median(bench.truth[bench.truth > 0]))
         shift = typical / 8 if bench.truth.min() < typical / 8 else 0.0
         ceiling = math.ceil(np.log(2 * (bench.truth.max() + shift) / typical))
         outlet = Outlet("log", -shift, typical, ceiling, floor=0.0)
