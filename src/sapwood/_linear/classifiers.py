@@ -1,6 +1,5 @@
 """What logistic regression and the support vector machine share."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +14,7 @@ from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.design import Design
 from sapwood._data.numeric import Samples
 from sapwood._linear.base import LinearClassifier
+from sapwood._linear.caller import warn
 from sapwood._linear.convex.objective import Outcome
 
 RULES = {
@@ -56,11 +56,10 @@ class ConvexClassifier(LinearClassifier):
 
     def _warn_if_short(self, outcomes: Iterable[Outcome]) -> None:
         if not all(outcome.converged for outcome in outcomes):
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} failed to converge to tol within max_iter={self.max_iter} "
                 "steps. Raise max_iter, or lower C.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
 
 

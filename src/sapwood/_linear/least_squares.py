@@ -1,6 +1,5 @@
 """`LinearRegression` and `Ridge`."""
 
-import warnings
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -15,6 +14,7 @@ from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
+from sapwood._linear.caller import warn
 from sapwood._linear.partitioned import fit_partitions
 from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.problem import Problem, Settings
@@ -275,9 +275,8 @@ def read_alphas(estimator: Any, name: str) -> Floats:
 
 def warn_if_short(problem: Problem) -> None:
     if not problem.converged:
-        warnings.warn(
+        warn(
             "Conjugate gradients stopped short of the tolerance: the columns are nearly dependent. "
             "Use Ridge with a larger alpha or max_iter, or pass X as a dense array.",
             ConvergenceWarning,
-            stacklevel=5,
         )

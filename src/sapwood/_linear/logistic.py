@@ -1,7 +1,6 @@
 """`LogisticRegression`."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.design import Design
 from sapwood._data.numeric import Samples, fitting
 from sapwood._data.sharing import Variant
+from sapwood._linear.caller import warn
 from sapwood._linear.classifiers import RULES, ConvexClassifier, is_long, prepare
 from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED, LOGISTIC_SOLVER, WARM_START
 from sapwood._linear.convex.objective import Loss, Objective, Outcome
@@ -85,7 +85,7 @@ class Logistic(ConvexClassifier):
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         ratio = {"l1": 1.0, "l2": 0.0, None: 0.0}.get(self.penalty, l1_ratio or 0.0)
         if l1_ratio and l1_ratio != ratio:
-            warnings.warn(f"penalty={self.penalty!r} overrules l1_ratio={l1_ratio}.", stacklevel=3)
+            warn(f"penalty={self.penalty!r} overrules l1_ratio={l1_ratio}.")
         return ratio
 
     def _prepare(self, samples: Samples, threads: int) -> tuple[Design, Integers]:
@@ -126,12 +126,11 @@ class Logistic(ConvexClassifier):
 
     def _warn(self, fits: Sequence[Fit]) -> None:
         if any(fit.is_separated for fit in fits):
-            warnings.warn(
+            warn(
                 "The classes are separable, wholly or in some rows: a hyperplane has none on its "
                 "wrong side. Without a penalty the loss then falls for ever as the coefficients "
                 "grow, so their sizes here are arbitrary. Use a finite C.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         else:
             self._warn_if_short(fit.outcome for fit in fits)
@@ -207,7 +206,7 @@ array(['a', 'b'], dtype='<U1')
     def _learn_each(self, X: Any, y: Any, sample_weight: Any, Cs: list[float]) -> list[Variant]:
         l1_ratio = self._ratio_in_effect(self.l1_ratio)
         if self.penalty is None and not set(Cs) <= {1, math.inf}:
-            warnings.warn("penalty=None overrules C.", stacklevel=3)
+            warn("penalty=None overrules C.")
         is_warm = self.warm_start and hasattr(self, "coef_")
         start = (np.array(self._dense_coef(), float), self.intercept_) if is_warm else None
         with fitting(self, X, in_order=False) as X:

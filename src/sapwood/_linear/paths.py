@@ -1,6 +1,5 @@
 """`lasso_path` and `enet_path`: the coefficients for a run of penalties."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -14,6 +13,7 @@ from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.numeric import Samples
 from sapwood._linear.base import SquaresRegressor
+from sapwood._linear.caller import warn
 from sapwood._linear.convex.descriptions import PATH, PATH_RETURNS
 from sapwood._linear.convex.grouped import trace_grouped
 from sapwood._linear.convex.path import ByRows, Path, Settings, Tracer, tracer_for
@@ -61,11 +61,10 @@ def alpha_grid(model: Any, tracer: Tracer, l1_ratio: float, n_targets: int = 1) 
 
 def warn_if_open(converged: bool) -> None:
     if not converged:
-        warnings.warn(
+        warn(
             "Objective did not converge: the duality gap is still above tol. Raise max_iter, or "
             "use a larger penalty.",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 

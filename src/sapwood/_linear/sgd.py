@@ -1,7 +1,6 @@
 """Linear models fitted by stochastic gradient descent."""
 
 import math
-import warnings
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -32,6 +31,7 @@ from sapwood._data.classes import classes_of_stream, encode_classes, find_classe
 from sapwood._data.folds import hold_out
 from sapwood._data.numeric import OutOfRange, fitting, rows_with_weight
 from sapwood._linear.base import LinearClassifier, LinearRegressor, Sparsifiable
+from sapwood._linear.caller import warn
 from sapwood._linear.descent.descriptions import CLASSIFIER, REGRESSOR
 from sapwood._linear.descent.job import NO_CLASS, Position
 from sapwood._linear.descent.row_losses import OF_CLASSES, OF_NUMBERS
@@ -123,11 +123,10 @@ class StochasticModel(Sparsifiable):
             start = Progress(self._start(coef_init, intercept_init), None, 0, 1, Scaling.blank())
             has_settled = self._descend(X, y, weights, start, is_whole=True)
         if self.tol is not None and not has_settled:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} had not met tol={self.tol:g} after "
                 f"max_iter={self.max_iter} epochs. Raise max_iter to improve the fit.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 
