@@ -328,6 +328,16 @@ def test_a_warm_start_is_a_start_from_the_last_coefficients(kind):
     assert not np.array_equal(given.coef_, coef)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_densify_undoes_sparsify(kind):
+    X, y = problem(kind)
+    model = kind(random_state=0).fit(X, y)
+    coef, predictions = model.coef_, model.predict(X)
+    assert_array_equal(model.sparsify().predict(X), predictions, strict=True)
+    assert_array_equal(model.densify().predict(X), predictions, strict=True)
+    assert_array_equal(model.coef_, coef, strict=True)
+
+
 def test_bad_calls_are_named_and_change_nothing():
     X, y = problem(SGDClassifier)
     with pytest.raises(ValueError, match="classes must be passed"):

@@ -252,3 +252,10 @@ def test_coefficients_set_by_hand_need_no_fit():
         assert model.predict(form).tolist() == [12.5, 34.5]
     with pytest.raises(ValueError, match="1 features"):
         model.predict(rows[:, :1])
+
+
+def test_sparse_coefficients_predict_every_target():
+    X, Y = problem(30, 4, (2,))
+    model = Ridge().fit(X, Y)
+    expected, model.coef_ = X @ model.coef_.T + model.intercept_, sparse.csr_array(model.coef_)
+    assert_allclose(model.predict(X), expected)

@@ -79,8 +79,12 @@ class LinearRegressor(RegressorMixin, LinearModel):
             The predictions, as float64.
         """
         predictions = self._raw(X)
-        is_flat = np.ndim(self.coef_) == 1 or hasattr(self.coef_, "toarray")
-        return predictions[:, 0] if is_flat else predictions
+        return predictions[:, 0] if np.ndim(self._dense_coef()) == 1 else predictions
+
+    def _dense_coef(self) -> Any:
+        """A sparse matrix holds one target's flat coefficients as a row."""
+        coef = super()._dense_coef()
+        return coef if coef is self.coef_ or len(coef) > 1 else coef.ravel()
 
 
 class SquaresRegressor(MultiOutputMixin, LinearRegressor):
