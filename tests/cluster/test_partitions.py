@@ -99,6 +99,16 @@ def test_bad_partitions_are_named_and_leave_the_last_fit():
     assert model.n_features_in_ == 1
 
 
+@pytest.mark.parametrize("labels", [[0, 1, 2, 3], [f"x{j}" for j in range(1002)]], ids=len)
+def test_partitions_whose_columns_change_places_are_refused(labels):
+    table, middle = pd.DataFrame(np.eye(3, len(labels)), columns=labels), len(labels) // 2
+    swapped = [*labels[: middle - 1], labels[middle], labels[middle - 1], *labels[middle + 1 :]]
+    parts = [dask.delayed(part) for part in (table, table[swapped])]
+    lazy = dd.from_delayed(parts, meta=table[:0], verify_meta=False)
+    with pytest.raises(ValueError, match="same columns, in the same order"):
+        sapwood.Ridge().fit(lazy, np.arange(6.0))
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ALL + COMPOSITES, ids=lambda kind: kind.__name__)
 def test_every_model_answers_partition_by_partition(kind):

@@ -30,10 +30,14 @@ class _Summary(NamedTuple):
     columns: dict[str, Any]
     """The attributes that reading them leaves on a model."""
 
+    @property
+    def header(self) -> tuple[int, list[str]]:
+        """The count of columns, and their labels if they have any."""
+        labels = self.columns.get("feature_names_in_", self.columns.get("_column_labels"))
+        return self.no_rows.n_features, [] if labels is None else list(labels)
+
     def merge(self, other: "_Summary") -> "_Summary":
-        if str(self.columns.get("feature_names_in_")) != str(
-            other.columns.get("feature_names_in_")
-        ):
+        if self.header != other.header:
             raise ValueError("The partitions of X must have the same columns, in the same order.")
         return self._replace(
             moments=self.moments + other.moments, n_rows=self.n_rows + other.n_rows
