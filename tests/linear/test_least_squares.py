@@ -259,3 +259,8 @@ def test_sparse_coefficients_predict_every_target():
     model = Ridge().fit(X, Y)
     expected, model.coef_ = X @ model.coef_.T + model.intercept_, sparse.csr_array(model.coef_)
     assert_allclose(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (4, 30)])
+def test_a_positive_fit_names_its_route(shape):
+    assert Ridge(positive=True).fit(*problem(*shape)).solver_ == "active_set"

@@ -75,8 +75,9 @@ class Problem(ABC):
         """Coefficients for some of the targets."""
 
     def solve_positive(self, alpha: float, targets: Integers) -> Floats:
-        self.method = "active_set"
-        return solve_nonnegative(self.factor.for_targets(targets), alpha)
+        coef = solve_nonnegative(self.factor.for_targets(targets), alpha)
+        self.method = "active_set"  # last, as finding the factor may name its own route
+        return coef
 
     def solve_stably(self, alpha: float, targets: Integers) -> Floats:
         return self.factor.for_targets(targets).solve(alpha)
