@@ -30,7 +30,7 @@ from sapwood._linear.paths import (
     settings_of,
 )
 from sapwood._linear.squares.routes import is_long
-from sapwood._linear.validation import Folds, Validating, can_merge, merge, split_samples
+from sapwood._linear.validation import Folds, Validating, merge, moments_of_test_sets, split_samples
 
 _RULES = SOLVER_RULES | GRID_RULES | {"verbose": allow.VERBOSE}
 _RATIO = allow.number(0, 1, "[]")
@@ -92,15 +92,15 @@ class _ElasticCV(Validating, Elastic):
         self, samples: Samples, folds: Folds, l1_ratios: list[float]
     ) -> tuple[Floats, Floats, float, Path]:
         settings, parts = settings_of(self), None
-        if suits_moments(samples, many=True) and can_merge(samples, folds):
-            parts = [Moments.of(test, settings.threads) for _, test in folds]
+        if suits_moments(samples, many=True):
+            parts = moments_of_test_sets(samples, folds, settings.threads)
         whole = (
             ByMoments(merge(parts), settings)
             if parts
             else tracer_for(samples, settings, many=False)
         )
         grids = np.array([alpha_grid(self, whole, l1_ratio) for l1_ratio in l1_ratios])
-        errors, converged = fold_errors(folds, parts, settings, grids, l1_ratios)
+        errors, converged = _fold_errors(folds, parts, settings, grids, l1_ratios)
         best = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
         self.alpha_, l1_ratio = float(grids[best]), l1_ratios[best[0]]
         # With the moments at hand, the path down to an answer is the cheapest way to it.
@@ -109,7 +109,7 @@ class _ElasticCV(Validating, Elastic):
         return grids, errors, l1_ratio, fit._replace(converged=fit.converged and converged)
 
 
-def fold_errors(
+def _fold_errors(
     folds: Folds,
     parts: list[Moments] | None,
     settings: Settings,

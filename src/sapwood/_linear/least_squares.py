@@ -19,7 +19,6 @@ from sapwood._linear.partitioned import fit_partitions
 from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.problem import Problem, Settings
 from sapwood._linear.squares.routes import is_long, pose, solve
-from sapwood._linear.squares.tall import Tall
 
 _SHARED_RULES = {
     "fit_intercept": allow.BOOLEAN,
@@ -82,10 +81,9 @@ class _LeastSquares(SharingRegressor):
         self, models: list[Any], samples: Samples, moments: Moments | None, flat_y: bool
     ) -> None:
         problem: Problem | None = None
-        if moments is not None:
-            problem = Tall(samples, self._settings(), moments)
-        elif len(models) > 1:
-            problem = interruptibly(partial(pose, samples, self._settings()), long=is_long(samples))
+        if moments is not None or len(models) > 1:
+            work = partial(pose, samples, self._settings(), moments)
+            problem = interruptibly(work, long=is_long(samples))
         for model in models:
             model._learn(samples, flat_y, problem)
 
@@ -249,8 +247,7 @@ class Ridge(_LeastSquares):
         """Coefficients (alphas, features, targets) and intercepts (alphas, targets)."""
 
         def work() -> tuple[Problem, list[tuple[Floats, Floats]]]:
-            settings = self._settings()
-            problem = Tall(samples, settings, moments) if moments else pose(samples, settings)
+            problem = pose(samples, self._settings(), moments)
             return problem, [problem.fit(alpha, positive=self.positive) for alpha in alphas]
 
         problem, fits = interruptibly(work, long=is_long(samples))

@@ -12,21 +12,20 @@ from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
-from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples, learn_numbers
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.least_squares import Ridge, read_alphas, warn_if_short
 from sapwood._linear.squares.problem import Problem, Settings
-from sapwood._linear.squares.routes import is_long, pose, route_of
-from sapwood._linear.squares.tall import Tall
+from sapwood._linear.squares.routes import is_long, pose
 from sapwood._linear.validation import (
     Folds,
     Scorer,
     Validating,
-    can_merge,
     merge,
+    refuse_groups,
     scorer_for,
     split_samples,
+    tall_moments,
 )
 
 _RULES = {
@@ -128,8 +127,8 @@ class RidgeCV(Validating, SquaresRegressor):
             raise ValueError(
                 "Every one of alphas must be > 0.0 to leave one out. Pass cv to try 0."
             )
-        elif groups is not None:
-            raise ValueError("groups needs a splitter that takes them, such as cv=GroupKFold().")
+        else:
+            refuse_groups(groups)
         self._fit_with(partial(self._learn, alphas, groups), X, y, sample_weight)
         return self
 
@@ -230,10 +229,7 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 def _fold_problems(samples: Samples, settings: Settings, folds: Folds) -> Iterator[Problem]:
     """The problem on all rows, and then that on each fold's training rows."""
-    if not (can_merge(samples, folds) and all(route_of(train) is Tall for train, _ in folds)):
-        yield from (pose(rows, settings) for rows in [samples, *(train for train, _ in folds)])
-        return
-    parts = [Moments.of(test, settings.threads) for _, test in folds]
-    yield Tall(samples, settings, merge(parts))
+    parts = tall_moments(samples, folds, settings.threads)
+    yield pose(samples, settings, merge(parts) if parts else None)
     for k, (train, _) in enumerate(folds):
-        yield Tall(train, settings, merge(parts, without=k))
+        yield pose(train, settings, merge(parts, without=k) if parts else None)

@@ -16,9 +16,7 @@ from sapwood._data.moments import Moments
 from sapwood._data.numeric import ROW_STEP, Samples
 from sapwood._data.sharing import Answer, Sharing, Variant, varied
 from sapwood._linear.base import SquaresRegressor
-from sapwood._linear.squares.routes import route_of
-from sapwood._linear.squares.tall import Tall
-from sapwood._linear.validation import can_merge, merge
+from sapwood._linear.validation import merge, tall_moments
 
 _MODELS_AT_ONCE = 16
 
@@ -56,10 +54,9 @@ class _SharedRows:
             for number, (train, test) in enumerate(self.folds)
             if len(test)
         }
-        suits = all(len(test) and route_of(train) is Tall for train, test in pairs.values())
-        if len(pairs) > 1 and suits and can_merge(samples, list(pairs.values())):
-            threads = count_threads(None)
-            self.parts = {number: Moments.of(test, threads) for number, (_, test) in pairs.items()}
+        if len(pairs) > 1 and all(len(test) for _, test in pairs.values()):
+            parts = tall_moments(samples, list(pairs.values()), count_threads(None))
+            self.parts = dict(zip(pairs, parts, strict=True)) if parts else {}
 
     def fit(self, model: Any, fold: int, variants: Sequence[Variant]) -> Iterator[Answer]:
         vars(model).update(self.columns)

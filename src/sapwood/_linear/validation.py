@@ -18,6 +18,8 @@ from sapwood._core.arrays import Array, Integers
 from sapwood._core.checks import is_routed, score_with_weights
 from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
+from sapwood._linear.squares.routes import route_of
+from sapwood._linear.squares.tall import Tall
 
 Folds = list[tuple[Samples, Samples]]
 """Each fold's training rows and test rows."""
@@ -40,6 +42,11 @@ class Validating:
         return router.add(splitter=self.cv, method_mapping=to_split)
 
 
+def refuse_groups(groups: Any) -> None:
+    if groups is not None:
+        raise ValueError("groups needs a splitter that takes them, such as cv=GroupKFold().")
+
+
 def split_samples(
     cv: Any, samples: Samples, y: Array, groups: Any, *, classes: bool = False
 ) -> Folds:
@@ -49,8 +56,7 @@ def split_samples(
     X = samples.X
     rows: Integers = np.arange(len(y))
     if cv is None or isinstance(cv, Integral):
-        if groups is not None:
-            raise ValueError("groups needs a splitter that takes them, such as cv=GroupKFold().")
+        refuse_groups(groups)
         X = rows = samples.row_numbers()
         y = y[rows]
     # Indexing `rows` also checks the folds, and turns masks into numbers.
@@ -61,7 +67,18 @@ def split_samples(
     return folds
 
 
-def can_merge(samples: Samples, folds: Folds) -> bool:
+def moments_of_test_sets(samples: Samples, folds: Folds, threads: int) -> list[Moments] | None:
+    """Each fold's, if `merge` can make those of all rows and of every training set from them."""
+    return [Moments.of(test, threads) for _, test in folds] if _can_merge(samples, folds) else None
+
+
+def tall_moments(samples: Samples, folds: Folds, threads: int) -> list[Moments] | None:
+    """The same, but only if least squares would solve every fold from its moments."""
+    is_tall = all(route_of(train) is Tall for train, _ in folds)
+    return moments_of_test_sets(samples, folds, threads) if is_tall else None
+
+
+def _can_merge(samples: Samples, folds: Folds) -> bool:
     """Whether the test sets share out the rows, each fold trains on all the other sets, and there
     is room for every set's moments."""
     cells = (len(folds) + 3) * samples.n_columns**2

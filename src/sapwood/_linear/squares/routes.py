@@ -5,6 +5,7 @@ from dataclasses import replace
 from scipy import sparse
 
 from sapwood._core.arrays import Floats
+from sapwood._data.moments import Moments
 from sapwood._data.numeric import Samples
 from sapwood._linear.squares.iterative import Iterative
 from sapwood._linear.squares.problem import Problem, Settings
@@ -43,8 +44,15 @@ def solve(
     return problem, *problem.fit(alpha, positive=positive)
 
 
-def pose(samples: Samples, settings: Settings, *, factored: bool = False) -> Problem:
-    """The problem, on the route that suits many alphas. `factored` rules out iteration."""
+def pose(
+    samples: Samples, settings: Settings, moments: Moments | None = None, *, factored: bool = False
+) -> Problem:
+    """The problem, from its `moments` if known, or else on the route that suits many alphas.
+
+    `factored` rules out iteration.
+    """
+    if moments is not None:
+        return Tall(samples, settings, moments)
     return route_of(samples, factored=factored)(samples, settings)
 
 
