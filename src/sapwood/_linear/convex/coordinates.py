@@ -3,15 +3,24 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.borrowing import borrow, is_raised, on_stack, tail
-from sapwood._core.compile import inline, kernel, step
+from sapwood._core.compile import kernel, step
 from sapwood._core.threads import raise_if_stopped, stop_flag
 from sapwood._core.vectors import add_scaled, dot
 from sapwood._linear.convex.faces import Face, face_cost, solve_face
 from sapwood._linear.convex.penalty import Penalty, best_coefficient, duality_gap, penalty_change
-from sapwood._linear.convex.quadratic import Quadratic, find_diagonal, move, slope_of, update_slopes
+from sapwood._linear.convex.quadratic import (
+    NO_COLUMNS,
+    Quadratic,
+    change_by,
+    find_diagonal,
+    move,
+    slope_of,
+    update_slopes,
+)
 
 _MEMORY = 5
 _SYSTEM_CELLS = _MEMORY * (_MEMORY + 1)
@@ -50,6 +59,25 @@ def descend(
     _descend(quadratic, face, loss, table, limits, history, stop_flag(), found)
     raise_if_stopped()
     return found
+
+
+def descend_on_gram(
+    gram: Floats,
+    slopes: Floats,
+    coef: Floats,
+    loss: float,
+    penalties: list[Penalty],
+    limits: Limits,
+) -> Descent:
+    """For a Hessian that is the corner of `gram`. Overwrites `slopes` and `coef`."""
+    factors, diagonal = np.ones((2, len(coef)))
+    if gram.strides[0] < gram.strides[1]:
+        gram = gram.T  # the same values, laid out by rows
+    stride = gram.strides[0] // gram.itemsize
+    # The matrix is usually the corner of a larger one, and too large to copy for that.
+    flat = as_strided(gram, (stride * (len(gram) - 1) + len(gram),), (gram.itemsize,))
+    quadratic = Quadratic(coef, factors, slopes, diagonal, flat, stride, NO_COLUMNS)
+    return descend(quadratic, Face.empty(stride), loss, penalties, limits)
 
 
 @kernel
@@ -105,15 +133,9 @@ def _sweep(quadratic: Quadratic, penalty: Penalty, least: float) -> tuple[float,
         new = best_coefficient(penalty, factor, old, slope, curvature)
         size = (new - old) ** 2 * (curvature + penalty.l2 * factor**2) / 2
         if new != old and (size > least or not new):
-            change, gain = change + _change(quadratic, j, slope, new), gain + size
+            change, gain = change + change_by(quadratic, j, slope, new), gain + size
             cost += move(quadratic, j, new)
     return change, gain, cost + len(quadratic.coef)
-
-
-@inline
-def _change(quadratic: Quadratic, j: int, slope: float, new: float) -> float:
-    shift = new - quadratic.coef[j]
-    return shift * (slope + shift * quadratic.diagonal[j] / 2)
 
 
 @step
@@ -138,7 +160,7 @@ def _extrapolate(quadratic: Quadratic, penalty: Penalty, history: Floats) -> flo
         if factor and new * coef[j] <= 0 and (penalty.l1 or penalty.positive):
             new = 0.0
         if new != coef[j]:
-            change += _change(quadratic, j, slope_of(quadratic, j), new)
+            change += change_by(quadratic, j, slope_of(quadratic, j), new)
             penalised += penalty_change(penalty, factor, coef[j], new)
             move(quadratic, j, new)
     if change + penalised < 0:

@@ -14,7 +14,7 @@ from sapwood._core.borrowing import is_raised, tail
 from sapwood._core.compile import inline, step
 from sapwood._core.vectors import add_scaled, dot
 from sapwood._linear.convex.penalty import Penalty
-from sapwood._linear.convex.quadratic import Quadratic, move
+from sapwood._linear.convex.quadratic import Quadratic, change_by, move
 
 # Added to the diagonal, so that dependent columns give a long step which zeroes one of them.
 _JITTER = 1e-13
@@ -114,8 +114,7 @@ def solve_face(
     change = 0.0
     for j in range(len(coef)):
         if ends[j] != coef[j]:
-            shift = ends[j] - coef[j]
-            change += shift * (quadratic.slopes[j] + shift * quadratic.diagonal[j] / 2)
+            change += change_by(quadratic, j, quadratic.slopes[j], ends[j])
             move(quadratic, j, ends[j])
     return change, cost
 

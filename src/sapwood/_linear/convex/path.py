@@ -12,11 +12,10 @@ from sapwood._core.losses import SQUARED
 from sapwood._data.design import Design
 from sapwood._data.moments import Moments, check_squares
 from sapwood._data.numeric import Samples
-from sapwood._linear.convex.coordinates import Limits
+from sapwood._linear.convex.coordinates import Limits, descend_on_gram
 from sapwood._linear.convex.objective import Loss, Objective, Outcome
 from sapwood._linear.convex.penalty import Penalty
 from sapwood._linear.convex.proximal import Proximal
-from sapwood._linear.convex.working_set import descend_on_gram
 
 _NARROW, _NARROW_FOR_A_PATH = 128, 2000
 _LEAST_CREDIT = 1e6

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.borrowing import tail
 from sapwood._core.compile import inline, step
@@ -24,6 +26,12 @@ class Columns(NamedTuple):
     moved: Floats
     """The weighted change in each raw prediction and, with several outputs, their sum."""
     first_slopes: Floats
+
+
+NOTHING, NO_NUMBERS = np.empty((0, 0)), np.empty(0, np.int64)
+NO_COLUMNS = Columns(
+    Lines.of(NOTHING), NO_NUMBERS, NO_NUMBERS, NOTHING, NOTHING, NOTHING, np.empty(0)
+)
 
 
 class Quadratic(NamedTuple):
@@ -65,6 +73,13 @@ def _coupling(columns: Columns, j: int) -> float:
     for at in range(first, last):
         total += lines.values[at] * shares[lines.places[at]] * moved[lines.places[at]]
     return total
+
+
+@inline
+def change_by(quadratic: Quadratic, j: int, slope: float, value: float) -> float:
+    """What setting a coefficient, whose slope is known, would add to the quadratic."""
+    shift = value - quadratic.coef[j]
+    return shift * (slope + shift * quadratic.diagonal[j] / 2)
 
 
 @step
@@ -116,7 +131,7 @@ def find_diagonal(quadratic: Quadratic) -> None:
             continue
         (first, last), total = extent(lines, columns.line[j]), 0.0
         for at in range(first, last):
-            i = at - first if is_dense(lines) else lines.places[at] + 0
+            i = at - first if is_dense(lines) else lines.places[at] + 0  # as a signed int
             pair = columns.output[j] * lines.length + i
             rest = 1 - columns.shares[pair] if len(columns.shares) else 1.0
             weight = columns.weights[pair] if len(columns.weights) else 1.0

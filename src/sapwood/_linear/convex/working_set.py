@@ -3,46 +3,21 @@
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.losses import HINGE, SQUARED
 from sapwood._data.lines import Lines
-from sapwood._linear.convex.coordinates import Descent, Limits, descend
+from sapwood._linear.convex.coordinates import Limits, descend
 from sapwood._linear.convex.curvature import BLAS_COST, Curvature, take
 from sapwood._linear.convex.faces import Face
 from sapwood._linear.convex.objective import Objective
-from sapwood._linear.convex.penalty import Penalty
-from sapwood._linear.convex.quadratic import Columns, Quadratic
+from sapwood._linear.convex.quadratic import NO_COLUMNS, NO_NUMBERS, NOTHING, Columns, Quadratic
 
-_NOTHING, _NO_NUMBERS = np.empty((0, 0)), np.empty(0, np.int64)
-_NO_COLUMNS = Columns(
-    Lines.of(_NOTHING), _NO_NUMBERS, _NO_NUMBERS, _NOTHING, _NOTHING, _NOTHING, np.empty(0)
-)
 _NO_FACE = Face.empty(0)
 _ALWAYS_AFFORDABLE = 1500
 _ROUGH_SWEEPS, _FINE_SWEEPS = 15, 40
 _LEAST_BEND = 1e-2
 _FREE_CELLS = 1_000_000
-
-
-def descend_on_gram(
-    gram: Floats,
-    slopes: Floats,
-    coef: Floats,
-    loss: float,
-    penalties: list[Penalty],
-    limits: Limits,
-) -> Descent:
-    """For a Hessian that is the corner of `gram`. Overwrites `slopes` and `coef`."""
-    factors, diagonal = np.ones((2, len(coef)))
-    if gram.strides[0] < gram.strides[1]:
-        gram = gram.T  # the same values, laid out by rows
-    stride = gram.strides[0] // gram.itemsize
-    # The matrix is usually the corner of a larger one, and too large to copy for that.
-    flat = as_strided(gram, (stride * (len(gram) - 1) + len(gram),), (gram.itemsize,))
-    quadratic = Quadratic(coef, factors, slopes, diagonal, flat, stride, _NO_COLUMNS)
-    return descend(quadratic, Face.empty(stride), loss, penalties, limits)
 
 
 class WorkingSet:
@@ -52,7 +27,7 @@ class WorkingSet:
     """
 
     def __init__(self, objective: Objective) -> None:
-        self.objective, self.chosen = objective, _NO_NUMBERS
+        self.objective, self.chosen = objective, NO_NUMBERS
         self.is_stubborn = False
         self.bend()
 
@@ -66,7 +41,7 @@ class WorkingSet:
         self._forget()
 
     def _forget(self) -> None:
-        self._known, self._gram, self._face = 0, _NOTHING, _NO_FACE
+        self._known, self._gram, self._face = 0, NOTHING, _NO_FACE
 
     def choose(self, wanted: Integers) -> None:
         """Hold at least these places in `coef`."""
@@ -89,7 +64,7 @@ class WorkingSet:
         if not by_gram:
             if objective.loss.kind == SQUARED and affordable < math.inf:
                 affordable = min(affordable, most // 2 + 1)  # these are the last that it will get
-            quadratic = Quadratic(*moving, _NOTHING.ravel(), 0, self._as_columns(moving[2]))
+            quadratic = Quadratic(*moving, NOTHING.ravel(), 0, self._as_columns(moving[2]))
             trial = limits._replace(most_sweeps=int(min(affordable, most)))
             found = descend(quadratic, _NO_FACE, loss, [objective.penalty], trial)
             loss, sweeps = found.losses[0], int(found.sweeps[0])
@@ -97,7 +72,7 @@ class WorkingSet:
             by_gram = self.is_stubborn and sweeps < most
         if by_gram:
             self._extend_gram()
-            quadratic = Quadratic(*moving, self._gram.ravel(), len(self._gram), _NO_COLUMNS)
+            quadratic = Quadratic(*moving, self._gram.ravel(), len(self._gram), NO_COLUMNS)
             credit = _FREE_CELLS + (0.0 if limits.laxity else objective.design.cells)
             limits = limits._replace(most_sweeps=most - sweeps, credit=credit)
             sweeps += int(
@@ -136,7 +111,7 @@ class WorkingSet:
     def _as_columns(self, slopes: Floats) -> Columns:
         objective, (rows, weights) = self.objective, self.curvature
         output, line = np.divmod(self.chosen, len(objective.factors))
-        shares = weights / weights.sum(axis=0) if len(weights) > 1 else _NOTHING
+        shares = weights / weights.sum(axis=0) if len(weights) > 1 else NOTHING
         if objective.design.is_sparse:
             lines = objective.design.column_lines
             weights, shares = (_spread_out(each, rows, lines.length) for each in (weights, shares))
@@ -146,7 +121,7 @@ class WorkingSet:
             lines = Lines.of(np.ascontiguousarray(block.T))
         moved = np.zeros((len(weights) + (len(weights) > 1), lines.length))
         if len(weights) == 1 and (weights == 1).all():
-            weights = _NOTHING
+            weights = NOTHING
         return Columns(lines, line, output, weights, shares, moved, slopes.copy())
 
 
