@@ -71,17 +71,20 @@ class Proximal:
                     return Outcome(steps, gap, gap <= goal)
                 stalled_gap = gap
 
+    def _pulls(self, slopes: Floats) -> tuple[Floats, Floats]:
+        """How hard each coefficient is pulled from zero, and how hard it must be to leave it."""
+        penalty = self.objective.penalty
+        return -slopes if penalty.positive else abs(slopes), penalty.l1 * self._factors
+
     def _is_settled(self, slopes: Floats) -> bool:
         """Whether the working set has every coefficient that wants to move."""
-        penalty = self.objective.penalty
-        moves = (-slopes if penalty.positive else abs(slopes)) > penalty.l1 * self._factors
+        moves = np.greater(*self._pulls(slopes))
         moves[self.working_set.chosen] = False
         return not (moves & (self._spread > 0)).any()
 
     def _wanted(self, coef: Floats, slopes: Floats) -> tuple[Integers, bool]:
         """Those in use, and as many again that most want to be. Also whether many want to."""
-        penalty, has_effect = self.objective.penalty, self._spread > 0
-        pulls, thresholds = -slopes if penalty.positive else abs(slopes), penalty.l1 * self._factors
+        (pulls, thresholds), has_effect = self._pulls(slopes), self._spread > 0
         is_wanted = (coef != 0) | ((self._factors == 0) & has_effect)
         n_used = int(np.count_nonzero(is_wanted))
         eager = np.flatnonzero((pulls > _NEARLY * thresholds) & has_effect & ~is_wanted)
