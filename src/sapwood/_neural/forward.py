@@ -46,7 +46,8 @@ def go_back(job: Job, begin: int, end: int) -> None:
         sums = tail(units, last.outputs + row * last.stride)
         deltas = tail(units, last.deltas + row * last.stride)
         targets = tail(problem.targets, order[row] * _n_targets(job))
-        job.losses[row] = judge(output, sums, targets, problem.weights[order[row]], deltas, width)
+        weight = problem.row_weights[order[row]]
+        job.losses[row] = judge(output, sums, targets, weight, deltas, width)
     for index in range(len(job.layers) - 1, 0, -1):
         above, below = job.layers[index], job.layers[index - 1]
         stride, width, function = below.stride, below.fan_out, job.rules.activation
@@ -66,7 +67,7 @@ def _take_rows(job: Job, begin: int, end: int) -> None:
     problem, rows, layer = job.problem, job.problem.rows, job.layers[0]
     order = tail(problem.order, job.state[0].first)
     for row in range(begin, end):
-        prefetch(problem.weights, order[row])
+        prefetch(problem.row_weights, order[row])
         prefetch(problem.targets, order[row] * _n_targets(job))
         ahead, ahead_end = extent(rows, order[min(row + _ROWS_AHEAD, end - 1)])
         for at in range(ahead, ahead_end, COLUMN_STEP):

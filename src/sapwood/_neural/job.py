@@ -50,7 +50,7 @@ class Problem(NamedTuple):
     rows: Lines
     targets: Array
     """For each row, a class number or a value for each output."""
-    weights: Floats
+    row_weights: Floats
     order: Integers
     """The training rows as this epoch visits them, and then the held-out rows."""
     n_train: int

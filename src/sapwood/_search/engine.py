@@ -119,11 +119,11 @@ def _on_cluster(
 
 
 def _prepare(job: Job, groups: list[Group], folds: Sequence[Fold]) -> dict[Hashable, Shared]:
-    firsts = {
+    entries = {
         table_key(group): group.last for group in groups if group.can_share and not group.steps
     }
     tables = {}
-    for key, entry in firsts.items():
+    for key, entry in entries.items():
         with suppress(Exception):  # each plain fit then says what is wrong, if anything is
             weights = entry.fit_arguments.get("sample_weight")
             tables[key] = entry.build()._share(job.X, job.y, weights, folds)

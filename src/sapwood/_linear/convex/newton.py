@@ -38,7 +38,7 @@ class Newton:
         self.last_step = np.zeros_like(objective.coef)
         self._is_direct = objective.is_small
         width = len(objective.factors)
-        self._sample = float(min(_ROWS_A_COLUMN * width, max(objective.design.n_rows, 3 * width)))
+        self._n_wanted = float(min(_ROWS_A_COLUMN * width, max(objective.design.n_rows, 3 * width)))
         # Added to the curvature of each standardised coefficient. Far from the optimum, rare large
         # values let a step fling rows to the wrong side, which the Hessian gives no warning of.
         self._damping = 0.0
@@ -81,9 +81,9 @@ class Newton:
             else:
                 self._damping /= 4 * length
             if length < _TINY_STEP:
-                self._sample /= float(length)
+                self._n_wanted /= float(length)
             elif gain < 0.01 * objective.value and (length < _SHORT_STEP or gain > last_gain / 4):
-                self._sample *= 2  # it may have missed the rows that curve some direction
+                self._n_wanted *= 2  # it may have missed the rows that curve some direction
                 if length == 1 and not is_damped:
                     self._forcing /= 4  # the model was right, so it was solved too roughly
         return Outcome(most_steps, gain, False)
@@ -113,22 +113,23 @@ class Newton:
         return bool(np.vdot(slopes, slopes) <= 2 * l2 * objective.goal(tolerance))
 
     @property
-    def _samples(self) -> bool:
+    def _is_sampling(self) -> bool:
         """Without a penalty, nothing would bound a step in a direction that a sample misses."""
         return bool(self.objective.penalty.l2) and not self.objective.is_small
 
     def _largest_row(self) -> float:
         """The squared length of a standardised row, or a bound on it."""
-        if self._samples:
+        if self._is_sampling:
             return float(self.standardised.sizes.max())
         return self.objective.design.n_rows * len(self.objective.factors)
 
     def _step(self, slopes: Floats, goal: float, is_far: bool) -> tuple[Floats, float]:
         """The step for centred columns, and what it is to gain."""
-        objective, design = self.objective, self.objective.design
-        wanted = self._sample / 3 if is_far and self._sample >= design.n_rows else self._sample
+        objective, design, wanted = self.objective, self.objective.design, self._n_wanted
+        if is_far and wanted >= design.n_rows:
+            wanted /= 3
         curvature = Curvature.of(
-            objective, *(self.standardised.sizes, wanted) if self._samples else ()
+            objective, *(self.standardised.sizes, wanted) if self._is_sampling else ()
         )
         if not self._is_direct:
             budget = self._direct_cost(len(curvature.rows))

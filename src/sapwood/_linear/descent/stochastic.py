@@ -65,7 +65,7 @@ class Batch(NamedTuple):
     y: Floats
     """For classes, their numbers."""
     weights: Floats | None
-    """None is zero."""
+    """All above zero, or None for equal ones."""
     labels: Floats
     """Each learner's class, or `NO_CLASS`."""
     fold: Fold | None

@@ -145,8 +145,8 @@ class Tall(Problem):
         rotation = self.centre.lift(rotation)
         rotation[0, 0] = self.settings.fit_intercept / np.sqrt(self.weight)
         shrinkage = np.vstack([np.ones(len(alphas)), shrinkage])
-        is_long = len(self.samples) * _SMALL_LEVERAGE > 4 * len(shrinkage)
-        leverages = _Leverages(rotation, shrinkage, rough=is_benign and is_long)
+        are_small = len(self.samples) * _SMALL_LEVERAGE > 4 * len(shrinkage)
+        leverages = _Leverages(rotation, shrinkage, rough=is_benign and are_small)
 
         def squared_errors(part: slice) -> Floats:
             block = self.samples.block(part, self.centre.origin)
