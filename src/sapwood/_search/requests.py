@@ -42,7 +42,7 @@ class Routes(NamedTuple):
     @classmethod
     def by_request(cls, router: Any, arguments: Mapping[str, Any]) -> "Routes":
         routed = process_routing(router, "fit", **arguments)
-        scoring = routed.scorer.score if "scorer" in routed or not arguments else {}
+        scoring = routed.scorer.score if "scorer" in routed else {}
         return cls(routed.estimator.fit, routed.splitter.split, scoring)
 
 
