@@ -69,9 +69,7 @@ def make_response(objective: Objective, sets: list[Rows], starts: list[Floats]) 
     )
     for rows, start, own in zip(sets, starts, map(slice, bounds, bounds[1:]), strict=True):
         response.y[own], response.raw[:, own] = rows.y, start.T
-        response.weights[own] = (
-            1.0 if rows.weights is None else rows.weights[: len(response.weights)]
-        )
+        response.weights[own] = 1.0 if rows.weights is None else rows.weights
     return response
 
 

@@ -14,7 +14,7 @@ from sapwood._core.keys import derive
 
 BUCKETS = 2**17
 _MOST_LETTERS = 5_000
-_SPACE, _ZERO, _NINE, _FIRST_SYLLABLE = ord(" "), ord("0"), ord("9"), 0x2E80
+_ZERO, _NINE, _FIRST_SYLLABLE = ord("0"), ord("9"), 0x2E80
 _TOKENS_A_LETTER = 3
 
 

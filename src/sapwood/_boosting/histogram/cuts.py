@@ -143,10 +143,9 @@ def _scan(
     )
     first_cut = 0
     if rules.random_cuts and n_cuts > 1:
-        first_cut = below(
-            derive(node.key, 3 + index),
-            n_cuts - (variant == 0 and not _has_rest(node, slots, at, n_cuts)),
-        )
+        # Unless the next slot has rows, the last cut would leave none on the right.
+        skips_last = variant == 0 and slots[at + 2 * n_cuts + 1] == 0
+        first_cut = below(derive(node.key, 3 + index), n_cuts - skips_last)
         n_cuts = first_cut + 1
     bar = _bar(score, best)
     gradients_before, hessians_before = spread(first_gradient), spread(first_hessian)
@@ -193,11 +192,6 @@ def _scan(
                 bar = _bar(score, best)
         if pick(counts, LANES - 1) > most_rows:
             break
-
-
-@inline
-def _has_rest(node: Any, slots: Any, at: int, n_cuts: int) -> bool:
-    return slots[at + 2 * n_cuts + 1] != 0
 
 
 @step
