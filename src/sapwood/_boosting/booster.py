@@ -49,19 +49,20 @@ class Booster(TreeHolder):
         """Replace what is recorded round by round with what a fit of fewer rounds would leave."""
         raise NotImplementedError
 
-    def _is_warm(self) -> bool:
-        """Whether this fit carries on from the last. If not, it draws its seed."""
+    def _begin(self, source: Source, y: Any, sample_weight: Any) -> tuple[Rows, bool]:
+        """The rows of a fit, and whether it carries on from the last. If not, it draws a seed."""
         if not (self.warm_start and hasattr(self, "_trees")):
             self.__dict__.pop("_trees", None)
             self._seed = draw_seed(self.random_state)
-            return False
+            return self._read_rows(source.learn(self), y, sample_weight, learn=True), False
         name, done = self._n_rounds_parameter, self._n_rounds_done()
         if getattr(self, name) < done:
             raise ValueError(
                 f"{name}={getattr(self, name)} must be larger or equal to the {done} rounds "
                 "already fitted when warm_start==True"
             )
-        return True
+        features = read_features(self, source.given())
+        return self._read_rows(features, y, sample_weight, learn=False), True
 
     def _n_rounds_done(self) -> int:
         return len(self._trees) // self.n_trees_per_iteration_ if hasattr(self, "_trees") else 0

@@ -38,7 +38,6 @@ from sapwood._core.parameters import (
 )
 from sapwood._core.threads import count_threads
 from sapwood._data.bins import Part
-from sapwood._data.schema import read_features
 from sapwood._trees.descriptions import described
 from sapwood._trees.estimators import DecisionTreeRegressor
 from sapwood._trees.growing.grower import Plan
@@ -113,11 +112,9 @@ class ExactBooster(Booster):
 
     def _fit(self, source: Source, y: Any, sample_weight: Any, monitor: Any = None) -> None:
         check_parameters(self, _PARAMETERS | self._rules)
-        is_warm = self._is_warm()
-        features = read_features(self, source.given()) if is_warm else source.learn(self)
-        sets = [self._read_rows(features, y, sample_weight, learn=not is_warm)]
-        if self.n_iter_no_change is not None:
-            sets = self._hold_out(sets[0], self.validation_fraction)
+        rows, is_warm = self._begin(source, y, sample_weight)
+        stops_early = self.n_iter_no_change is not None
+        sets = self._hold_out(rows, self.validation_fraction) if stops_early else [rows]
         check_target_range(sets[0].y)
         self.max_features_ = count_tries(self.max_features, self.n_features_in_)
         if not is_warm:

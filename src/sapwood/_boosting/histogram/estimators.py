@@ -151,15 +151,14 @@ class HistogramBooster(Booster):
         callback: Any = None,
     ) -> None:
         check_parameters(self, PARAMETERS | self._rules)
-        is_warm = self._is_warm()
-        features = read_features(self, source.given()) if is_warm else source.learn(self)
-        sets = [self._read_rows(features, y, sample_weight, learn=not is_warm)]
-        self.do_early_stopping_ = self._stops_early(len(sets[0].y), validation is not None)
+        rows, is_warm = self._begin(source, y, sample_weight)
+        sets = [rows]
+        self.do_early_stopping_ = self._stops_early(len(rows.y), validation is not None)
         if validation is not None:
             features = read_features(self, validation.source.given())
             sets.append(self._read_rows(features, validation.y, validation.weights, learn=False))
         elif self.do_early_stopping_ and self.validation_fraction is not None:
-            sets = self._hold_out(sets[0], self.validation_fraction)
+            sets = self._hold_out(rows, self.validation_fraction)
         training = _Given(source, y, sample_weight, offset)
         self._fit_sets(sets, [training, validation or training][: len(sets)], is_warm, callback)
 
