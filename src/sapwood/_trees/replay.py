@@ -18,7 +18,7 @@ from sapwood._core.compile import inline, kernel
 from sapwood._core.keys import derive
 from sapwood._core.ordering import pop, push
 from sapwood._trees.growing.grower import Grower, Grown
-from sapwood._trees.growing.growth import NEARLY
+from sapwood._trees.growing.growth import NEARLY, subset_words
 from sapwood._trees.growing.workspace import NODE, PLACE, Limits, Sample
 
 _TOO_SMALL = -1
@@ -155,7 +155,7 @@ def _replay(
 @inline
 def _copy_subset(node: Any, old: Integers, subsets: Integers, at: int) -> int:
     """Move a split's words of subsets, if it has any, to `at`. Returns how many."""
-    length = max((node.rule >> 1) - 1, 0)
+    length = subset_words(node)
     for i in range(length):
         subsets[at + i] = old[int(node.threshold) + i]
     node.threshold = at if length else node.threshold

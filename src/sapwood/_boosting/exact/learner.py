@@ -28,9 +28,9 @@ class ExactLearner:
         self, X: Matrix, plan: Plan, response: Response, rate: float, row_share: float, threads: int
     ) -> None:
         self._X, self._plan, self._rate, self._own = X, plan, rate, threading.local()
-        self._rows, cells = np.arange(plan.ranks.n_rows), plan.ranks.n_rows * plan.rules.tries
-        self._threads = threads if cells > _CELLS_FOR_THREADS else 1
-        self._is_long = cells > _CELLS_OF_A_BRIEF_TREE
+        self._rows = np.arange(plan.ranks.n_rows)
+        self._threads = threads if plan.cells > _CELLS_FOR_THREADS else 1
+        self._is_long = plan.cells > _CELLS_OF_A_BRIEF_TREE
         self._response = response._replace(weights=np.empty(0))  # the grower applies them itself
         self._weights = response.weights if len(response.weights) else np.ones(len(response.y))
         self._n_drawn = max(int(row_share * len(self._rows)), 1)

@@ -11,13 +11,14 @@ from sapwood._boosting.rounds import DIVERGED, LeafValue
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.losses import Response
 from sapwood._core.team import Team
-from sapwood._core.threads import raise_if_stopped, run, stop_flag
+from sapwood._core.threads import raise_if_stopped, run, stop_flag, with_threads
 from sapwood._data.bins import Bins
 from sapwood._trees.fitted.packed import PackedTrees
 from sapwood._trees.growing.packing import pack
 
-# Sizes of the binned table. A tree on the second could keep Ctrl-C waiting.
-_CELLS_FOR_A_THREAD, _CELLS_OF_A_BRIEF_TREE = 10_000, 10**8
+_CELLS_FOR_A_THREAD = 10_000
+# Cells of the binned table x levels of the tree. A larger one could keep Ctrl-C waiting.
+_VISITS_OF_A_BRIEF_TREE = 5 * 10**8
 _ROWS_FOR_SETTING_LEAVES_IN_THREADS = 100_000
 
 
@@ -31,7 +32,7 @@ class HistogramLearner:
         self._job = Job(
             bins, rules, response, allocate(bins, rules, n_train, threads, self._team.board)
         )
-        self._is_long = cells * math.log2(rules.max_leaves + 1) > 5 * _CELLS_OF_A_BRIEF_TREE
+        self._is_long = cells * math.log2(rules.max_leaves + 1) > _VISITS_OF_A_BRIEF_TREE
         self._is_category = bins.columns["is_category"].copy()
 
     def add_round(
@@ -54,7 +55,7 @@ class HistogramLearner:
             self._set_leaves(
                 np.flatnonzero((nodes["child"] < 0) & (nodes["count"] > 0)), leaf_value
             )
-            self._lead(ADD_TREE, 0, 0)
+            self._lead(ADD_TREE)
         subsets = work.subsets[: work.state["n_subsets"][0]]
         return pack(nodes, values, subsets, self._is_category, share_pure=False, keep_inner=False)
 
@@ -76,24 +77,23 @@ class HistogramLearner:
         )
 
     def normalise(self) -> None:
-        self._lead(NORMALISE, 0, 0)
+        self._lead(NORMALISE)
 
     def sum_losses(self, which: int) -> float:
-        return self._lead(SCORE, which, 0)
+        return self._lead(SCORE, which)
 
     def close(self) -> None:
         self._team.dismiss()
 
-    def _lead(self, request: int, first: int, second: int) -> float:
+    def _lead(self, request: int, which: int = 0, round_key: int = 0) -> float:
         self._team.rouse()
         if not self._is_long:
-            return perform(self._job, request, first, second)
+            return perform(self._job, request, which, round_key)
 
-        def interruptibly(job: Job) -> float:
-            answer = perform(
-                job._replace(work=job.work._replace(stop=stop_flag())), request, first, second
-            )
+        def until_stopped() -> float:
+            job = self._job._replace(work=self._job.work._replace(stop=stop_flag()))
+            answer = perform(job, request, which, round_key)
             raise_if_stopped()
             return answer
 
-        return run(interruptibly, [self._job], 1, long=True)[0]
+        return with_threads(until_stopped, 1, long=True)

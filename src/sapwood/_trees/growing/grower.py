@@ -27,7 +27,7 @@ from sapwood._trees.growing.workspace import (
     allocate_medians,
 )
 
-# Rows x tried columns. Below the first, a tree takes less time than passing the GIL around.
+# Of `Plan.cells`. Below the first, a tree takes less time than passing the GIL around.
 _CELLS_FOR_THREADS, _CELLS_OF_A_BRIEF_TREE = 1_000, 10_000
 
 
@@ -57,8 +57,13 @@ class Plan:
     ccp_alpha: float
 
     @property
+    def cells(self) -> int:
+        """Rows x tried columns: the measure of a tree's cost."""
+        return self.ranks.n_rows * self.rules.tries
+
+    @property
     def is_long(self) -> bool:
-        return self.ranks.n_rows * self.rules.tries > _CELLS_OF_A_BRIEF_TREE
+        return self.cells > _CELLS_OF_A_BRIEF_TREE
 
     @cached_property
     def is_category(self) -> Flags:
@@ -110,7 +115,7 @@ def make_trees(
         if report:
             report(next(done))
 
-    threads = threads if plan.ranks.n_rows * plan.rules.tries > _CELLS_FOR_THREADS else 1
+    threads = threads if plan.cells > _CELLS_FOR_THREADS else 1
     run(grow_one, range(n_trees), threads, long=plan.is_long)
     return joiner.result()
 

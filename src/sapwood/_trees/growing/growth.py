@@ -198,5 +198,11 @@ def _examine(
     node.gain = NO_GAIN if here.gain < 0 else here.gain * gain_unit(rules, here)
     if node.gain < here.min_gain:
         return False
-    here.n_subsets += max((node.rule >> 1) - 1, 0)
+    here.n_subsets += subset_words(node)
     return True
+
+
+@inline
+def subset_words(node: Any) -> int:
+    """How many words of `subsets` a node's split takes."""
+    return max((node.rule >> 1) - 1, 0)
