@@ -194,6 +194,7 @@ class Watcher(Protocol):
     """Keeps an estimator's scores up to date during its fit, and decides when to stop."""
 
     needs_trees: bool
+    """Whether the estimator must hold its trees after each round."""
 
     def begin(self, rounds: Rounds, key: int) -> None: ...
 

@@ -111,7 +111,8 @@ class Design:
         """The order in which to read the rows.
 
         Sparse ones of one length come together, since a wrong guess at where a row ends costs the
-        processor as much as the row. They move only within runs that fit its cache.
+        processor as much as the row. They move within runs that fit its cache. Keys of 16 bits
+        sort fastest, so runs that are a million rows apart are mixed.
         """
         every = np.arange(self.n_rows)
         if not self.is_sparse:

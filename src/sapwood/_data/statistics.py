@@ -176,7 +176,7 @@ def _effects(codes: Integers, n_cells: int, lesson: Lesson) -> tuple[Floats, Flo
 
 
 def learn_words(counts: Any, lesson: Lesson) -> tuple[Projection, Floats]:
-    """The same for text: a row's tokens' effects, summed by their TF-IDF."""
+    """As `Keys.learn`, for text: a row's tokens' effects, summed by their TF-IDF."""
     counts, weights = counts[lesson.rows], lesson.weights[:, None]
     idf, values = inverse_frequencies(counts), np.hstack([weights, weights * lesson.targets])
     weighted = tf_idf(counts, idf)

@@ -1,4 +1,4 @@
-"""What single trees and forests share, and the little in which regression and classes differ."""
+"""What all tree models share, and the little in which regression and classes differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

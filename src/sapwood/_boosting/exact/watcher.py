@@ -14,7 +14,7 @@ class ExactWatcher:
 
     def __init__(self, model: Any, monitor: Any) -> None:
         self._model, self._monitor, self.needs_trees = model, monitor, monitor is not None
-        # Its squared and binary losses are twice ours.
+        # scikit-learn's squared and logistic losses are twice ours.
         self._factor = 2 if model._objective().kind in (SQUARED, LOGISTIC) else 1
         names = "train_score_", "oob_scores_", "oob_improvement_"
         self._scores = {name: list(getattr(model, name, ())) for name in names}

@@ -101,7 +101,7 @@ def _plant(job: Job, output: int, round_key: int) -> bool:
 def _examine(job: Job, built: int, derived: int, owed: int, n_waiting: int) -> int:
     """Search a node, and its sibling unless that is -1. Returns how many nodes then wait."""
     rules, work, state = job.rules, job.work, job.work.state[0]
-    n_nodes, is_wanted = 1 if derived < 0 else 2, built == 0  # the root learns its value so
+    n_nodes, is_wanted = 1 if derived < 0 else 2, built == 0  # a root needs its sums
     for which in range(n_nodes):
         node = work.shoots[derived if which else built]
         node.is_wanted = (

@@ -163,7 +163,9 @@ class Work(NamedTuple):
     """One for each share, and then those that nodes hold."""
     free: Integers
     totals: Integers
+    """(threads, 8): the sums of a seat's last `fill`, those of a share, and padding."""
     candidates: Array
+    """(tasks, 2): the best split that each found for the built node and for the derived one."""
     # For each thread
     batch_rows: Integers
     gathered: Floats

@@ -135,7 +135,7 @@ class Grower:
         return self._plan.pack(tree.pruned(Pruner(tree.nodes), self._plan.ccp_alpha))
 
     def grow_nodes(self, sample: Sample, seed: int, limits: Limits | None = None) -> Grown:
-        """Unpruned, in memory that the next tree reuses. No more leaves than the plan's fit."""
+        """Unpruned, in memory that the next tree reuses, which has room for the plan's leaves."""
         plan, self._work = self._plan, self._work._replace(stop=stop_flag())
         assert limits is None or limits.max_leaves <= plan.rules.max_leaves
         rules = plan.rules if limits is None else plan.rules._replace(**limits._asdict())

@@ -134,11 +134,8 @@ STATE = np.dtype(
         # Its search
         ("varied", np.bool_),
         ("gain", np.float64),
-        (
-            "kept",
-            np.int64,
-        ),  # the column whose values are in the stretch of `seen` not in use, or -1
-        ("in_use", np.int64),
+        ("in_use", np.int64),  # where the next column's values go in `Workspace.seen`
+        ("kept", np.int64),  # the column whose values are in the other stretch, or -1
         ("turn", np.int64),  # when the best column so far was drawn
     ],
     align=True,
