@@ -230,6 +230,18 @@ def test_monotonic_by_name_under_every_kind_of_leaf(loss):
         assert (direction * np.diff(model.predict(grid).reshape(30, 50))).min() >= 0
 
 
+@pytest.mark.parametrize("unit", [2.0**-14, 2.0**14])
+@pytest.mark.parametrize("loss", ["absolute_error", "quantile", "huber"])
+def test_a_true_constraint_costs_nothing_in_any_unit_of_the_target(loss, unit):
+    truth = 2 * X[:, 0] - X[:, 1] ** 3 / 4
+    target = truth + y - signal
+    free = HistGradientBoostingRegressor(loss, quantile=0.5, max_iter=60)
+    bound = clone(free).set_params(monotonic_cst=[1, -1, 0])
+    found = bound.fit(X, unit * target).predict(X) / unit
+    assert abs(found - truth).mean() < 1.1 * abs(free.fit(X, target).predict(X) - truth).mean()
+    assert_allclose(found, bound.fit(X, target).predict(X))
+
+
 @pytest.mark.parametrize(
     ("model", "rounds"),
     [

@@ -8,7 +8,7 @@ from sapwood._boosting.histogram.growth import ASSIST, GROW, GROW_AND_ADD, perfo
 from sapwood._boosting.histogram.job import Job, Rules, allocate
 from sapwood._boosting.histogram.phases import ADD_TREE, NORMALISE, SCORE
 from sapwood._boosting.rounds import DIVERGED, LeafValue
-from sapwood._core.arrays import Floats, Integers
+from sapwood._core.arrays import Array, Floats
 from sapwood._core.losses import Response
 from sapwood._core.team import Team
 from sapwood._core.threads import raise_if_stopped, run, stop_flag, with_threads
@@ -52,15 +52,14 @@ class HistogramLearner:
             raise ValueError(DIVERGED)
         nodes, values = work.nodes[: int(n_nodes)], work.values[: int(n_nodes)]
         if leaf_value is not None:
-            self._set_leaves(
-                np.flatnonzero((nodes["child"] < 0) & (nodes["count"] > 0)), leaf_value
-            )
+            self._set_leaves(nodes, values[:, 0], leaf_value)
             self._lead(ADD_TREE)
         subsets = work.subsets[: work.state["n_subsets"][0]]
         return pack(nodes, values, subsets, self._is_category, share_pure=False, keep_inner=False)
 
-    def _set_leaves(self, leaves: Integers, leaf_value: LeafValue) -> None:
-        work = self._job.work
+    def _set_leaves(self, nodes: Array, values: Floats, leaf_value: LeafValue) -> None:
+        work, rules = self._job.work, self._job.rules
+        leaves = np.flatnonzero((nodes["child"] < 0) & (nodes["count"] > 0))
 
         def value_of(leaf: int) -> float:
             parts = [
@@ -71,10 +70,10 @@ class HistogramLearner:
             return leaf_value(parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts)))
 
         threads = work.threads if work.n_train > _ROWS_FOR_SETTING_LEAVES_IN_THREADS else 1
-        found, shoots = run(value_of, leaves.tolist(), threads), work.shoots[leaves]
-        work.values[leaves, 0] = self._job.rules.rate * np.clip(
-            found, shoots["lower"], shoots["upper"]
-        )
+        values[leaves] = run(value_of, leaves.tolist(), threads)
+        if rules.constrained:
+            _make_monotonic(nodes, values, rules.directions)
+        values[leaves] *= rules.rate
 
     def normalise(self) -> None:
         self._lead(NORMALISE)
@@ -97,3 +96,25 @@ class HistogramLearner:
             return answer
 
         return with_threads(until_stopped, 1, long=True)
+
+
+def _make_monotonic(nodes: Array, values: Floats, directions: Array) -> None:
+    """Clip the leaves' values as the grower does. The inner nodes' are overwritten.
+
+    The grower's own bounds will not do: they are in the units of the gradients, such as signs.
+    """
+    weights, children = nodes["weight"], nodes["child"]
+    inner = np.flatnonzero(children >= 0).tolist()
+    for node in reversed(inner):
+        pair = slice(children[node], children[node] + 2)
+        values[node] = (weights[pair] * values[pair]).sum() / weights[pair].sum()
+    lower, upper = np.full(len(nodes), -np.inf), np.full(len(nodes), np.inf)
+    for node in inner:
+        left, direction = children[node], directions[nodes["column"][node]]
+        pair = slice(left, left + 2)
+        lower[pair], upper[pair] = lower[node], upper[node]
+        values[pair] = values[pair].clip(lower[node], upper[node])
+        if direction:
+            low, high = (left, left + 1) if direction > 0 else (left + 1, left)
+            upper[low] = lower[high] = middle = values[low] / 2 + values[high] / 2
+            values[low], values[high] = min(values[low], middle), max(values[high], middle)
