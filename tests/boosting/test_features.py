@@ -11,6 +11,7 @@ from public_estimators import answers, standard_problem
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import cross_val_score
 
 import sapwood
@@ -179,6 +180,20 @@ def test_tiny_tables_and_a_single_class():
         model = HistGradientBoostingClassifier(early_stopping=True).fit(X[:5], labels)
         assert_allclose(model.predict_proba(X[:1]).sum(), 1)
         assert model.predict(X[:1]) in labels
+    model = HistGradientBoostingClassifier(max_iter=1).fit(X[:5], [5] * 5, offset=3)
+    assert model.predict(X[:1], offset=3) == 5
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
+def test_init_when_a_class_has_no_weight(n_classes):
+    labels = np.digitize(y, [0, 1, 2][: n_classes - 1])
+    weights, prior = 1.0 * (labels != 0), DummyClassifier()
+    model = GradientBoostingClassifier(init=prior, n_estimators=1, learning_rate=0)
+    assert_allclose(
+        model.fit(X, labels, weights).predict_proba(X[:1]),
+        prior.fit(X, labels, weights).predict_proba(X[:1]),
+        atol=1e-12,
+    )
 
 
 def test_rows_are_sampled_afresh_for_each_round():

@@ -252,7 +252,8 @@ class BoostedClassifier(ClassifierMixin, Booster):
         return probabilities(2 * raw if self._link == "half logit" else raw)
 
     def _answer(self, raw: Floats) -> Array:
-        return self.classes_.take(raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0)
+        places = raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0
+        return self.classes_.take(places, mode="clip")  # there may be only one
 
     def _responses(self, raw: Floats) -> dict[str, Array]:
         return {

@@ -161,11 +161,20 @@ class ExactBooster(Booster):
         start[:] = self._baseline
         for model in self._init_model:
             start += (
-                to_raw(model.predict_proba(X), self._link)
+                to_raw(self._initial_shares(model, X), self._link)
                 if is_classifier(self)
                 else np.reshape(model.predict(X), (-1, 1))
             )
         return start
+
+    def _initial_shares(self, model: Any, X: Any) -> Floats:
+        """A column for every class. `init` has not seen those whose rows have no weight."""
+        known = np.asarray(model.predict_proba(X))
+        if known.shape[1] == self.n_classes_:
+            return known
+        shares = np.zeros((len(known), self.n_classes_))
+        shares[:, model.classes_] = known
+        return shares
 
     def _template(self) -> DecisionTreeRegressor:
         return DecisionTreeRegressor(**{name: getattr(self, name) for name in _TREE_PARAMETERS})
