@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 
 
 @pytest.mark.parametrize("n_features", [1, 22, 23, 30, 47, 222, 223])

@@ -15,8 +15,7 @@ from sapwood._core.compile import kernel
 from sapwood._core.lanes import LANES, load, load_first, multiply_add, store
 from sapwood._core.threads import blocks, run
 from sapwood._data.lines import Lines, extent, is_dense, read_ahead
-from sapwood._data.moments import check_not_vanishing, check_squares
-from sapwood._data.numeric import OutOfRange
+from sapwood._data.numeric import OutOfRange, check_not_vanishing, check_squares, shifted
 
 # A mean this many deviations from zero costs a variance six of its sixteen digits.
 _FARTHEST_MEAN = 1e3
@@ -164,12 +163,6 @@ def by_rows(X: Matrix) -> Matrix:
 
 def _first_row(X: Matrix) -> Floats:
     return X[0] if isinstance(X, np.ndarray) else X[:1].toarray()[0]
-
-
-def shifted(X: Matrix, move: Floats) -> Matrix:
-    if isinstance(X, np.ndarray):
-        return X - move
-    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(move[None])
 
 
 def _cells(rows: Lines) -> int:

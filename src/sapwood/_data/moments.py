@@ -7,16 +7,15 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from sapwood._core.arrays import Flags, Floats, Matrix
+from sapwood._core.arrays import Floats, Matrix
 from sapwood._core.threads import blocks, one_blas_thread
-from sapwood._data.numeric import ROW_STEP, OutOfRange, Samples
+from sapwood._data.numeric import check_squares
+from sapwood._data.samples import ROW_STEP, Samples
 
 Measured = TypeVar("Measured")
 
 _ORIGIN_ROWS = 15
 _MOST_CANCELLATION = 8
-SMALLEST_SQUARE = 1e-280
-_LARGEST_SQUARE = 1e290
 # Up to this width, a few thin products of slabs that fit the first-level cache beat one
 # symmetric product: by half where BLAS has kernels for small matrices.
 _NARROW = 224
@@ -121,17 +120,6 @@ def find_centre(
             break
         origin = moved
     return Centre(origin, offset), centred, measured
-
-
-def check_squares(squares: Floats) -> None:
-    if not squares.max() < _LARGEST_SQUARE:
-        raise OutOfRange(int(np.argmin(squares < _LARGEST_SQUARE)))
-
-
-def check_not_vanishing(squares: Floats, is_used: Flags) -> None:
-    """Refuse a column that holds something, yet whose squares are lost in rounding to zero."""
-    if len(vanishing := np.flatnonzero((squares < SMALLEST_SQUARE) & is_used)):
-        raise OutOfRange(int(vanishing[0]))
 
 
 def _typical_row(samples: Samples) -> Floats:

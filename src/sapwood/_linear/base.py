@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, read_only
 from sapwood._core.checks import check_target, check_weights
-from sapwood._data.numeric import OutOfRange, Samples, fitting, read_numbers, refuse_column
+from sapwood._data.numeric import OutOfRange, fitting, read_numbers, refuse_column
+from sapwood._data.samples import Samples
 from sapwood._linear.predict import predict
 
 

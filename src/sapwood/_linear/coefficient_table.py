@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._data.sharing import varied
 from sapwood._linear.convex.path import mean_squared_errors
 from sapwood._linear.elastic_net import ElasticNet, Lasso

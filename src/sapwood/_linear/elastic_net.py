@@ -12,7 +12,7 @@ from sapwood._core.arrays import Floats, is_dask
 from sapwood._core.parameters import BOOLEAN, Rule, check_parameters, number
 from sapwood._core.threads import interruptibly
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.convex.descriptions import ELASTIC, ELASTIC_FITTED, WARM_START
 from sapwood._linear.convex.path import ByMoments, Path, tracer_for

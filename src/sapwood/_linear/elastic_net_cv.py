@@ -12,7 +12,7 @@ from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly, run
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._linear.convex.descriptions import (
     ELASTIC,
     ELASTIC_CV,

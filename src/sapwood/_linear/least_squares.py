@@ -14,7 +14,7 @@ from sapwood._core.arrays import Floats, is_dask
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._linear.partitioned import fit_partitions
 from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.problem import Problem, Settings

@@ -16,7 +16,8 @@ from sapwood._core.links import log_probabilities, probabilities
 from sapwood._core.losses import LOGISTIC, SOFTMAX
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.design import Design
-from sapwood._data.numeric import Samples, fitting
+from sapwood._data.numeric import fitting
+from sapwood._data.samples import Samples
 from sapwood._data.sharing import Variant
 from sapwood._linear.classifiers import RULES, ConvexClassifier, is_long, prepare
 from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED, LOGISTIC_SOLVER, WARM_START

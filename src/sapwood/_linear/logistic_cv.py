@@ -12,7 +12,8 @@ from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly, run
-from sapwood._data.numeric import Samples, fitting, learn_numbers
+from sapwood._data.numeric import fitting, learn_numbers
+from sapwood._data.samples import Samples
 from sapwood._linear.classifiers import is_long
 from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED, LOGISTIC_SOLVER
 from sapwood._linear.logistic import LOGISTIC_RULES, Fit, Logistic, LogisticRegression

@@ -17,7 +17,8 @@ from sapwood._cluster.partitions import partitions_of, reduce_partitions
 from sapwood._core.arrays import Floats, Matrix
 from sapwood._core.checks import forget_fit, whole_or_unchanged
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import OutOfRange, Samples, refuse_column
+from sapwood._data.numeric import OutOfRange, refuse_column
+from sapwood._data.samples import Samples
 
 _MOST_COLUMNS = 10_000
 

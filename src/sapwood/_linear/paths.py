@@ -12,7 +12,7 @@ from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.convex.descriptions import PATH, PATH_RETURNS
 from sapwood._linear.convex.grouped import trace_grouped

@@ -13,7 +13,8 @@ from sapwood._core.arrays import Floats
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples, learn_numbers
+from sapwood._data.numeric import learn_numbers
+from sapwood._data.samples import Samples
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.least_squares import Ridge, read_alphas, warn_if_short
 from sapwood._linear.squares.problem import Problem, Settings

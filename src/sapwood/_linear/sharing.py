@@ -13,7 +13,7 @@ from sapwood._core.parameters import Rule, check_parameters
 from sapwood._core.threads import count_threads, one_blas_thread
 from sapwood._data.folds import Fold
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import ROW_STEP, Samples
+from sapwood._data.samples import ROW_STEP, Samples
 from sapwood._data.sharing import Answer, Sharing, Variant, varied
 from sapwood._linear.base import SquaresRegressor
 from sapwood._linear.squares.routes import route_of

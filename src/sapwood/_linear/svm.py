@@ -11,7 +11,8 @@ from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
 from sapwood._core.losses import HINGE
 from sapwood._core.threads import count_threads, interruptibly, run
-from sapwood._data.numeric import Samples, fitting
+from sapwood._data.numeric import fitting
+from sapwood._data.samples import Samples
 from sapwood._data.sharing import Variant
 from sapwood._linear.classifiers import RULES, ConvexClassifier, is_long, prepare
 from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED

@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import (
 from sapwood._core.arrays import Array, Integers
 from sapwood._core.checks import is_routed, score_with_weights
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 
 Folds = list[tuple[Samples, Samples]]
 """Each fold's training rows and test rows."""

@@ -9,8 +9,8 @@ from scipy import sparse
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
 from sapwood._core.compile import kernel
 from sapwood._core.threads import blocks, run
-from sapwood._data.design import shifted
 from sapwood._data.lines import Lines
+from sapwood._data.numeric import shifted
 
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS, _CELLS_A_THREAD = 100_000, 128, 500_000
 # Under this share of values, skipping zeros is faster. Either way gives the same bits.

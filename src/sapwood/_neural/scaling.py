@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sapwood._core.arrays import Array, Floats, Matrix
 from sapwood._core.compile import kernel
-from sapwood._data.moments import check_not_vanishing, check_squares
+from sapwood._data.numeric import check_not_vanishing, check_squares
 from sapwood._neural.rows import by_blocks
 
 _ROWS_TO_SETTLE, _OUTGROWN = 30, 2

@@ -10,8 +10,9 @@ from scipy import sparse
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.losses import SQUARED
 from sapwood._data.design import Design
-from sapwood._data.moments import Moments, check_squares
-from sapwood._data.numeric import Samples
+from sapwood._data.moments import Moments
+from sapwood._data.numeric import check_squares
+from sapwood._data.samples import Samples
 from sapwood._linear.convex.coordinates import Limits
 from sapwood._linear.convex.objective import Loss, Objective, Outcome
 from sapwood._linear.convex.penalty import Penalty

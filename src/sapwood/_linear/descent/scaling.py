@@ -13,7 +13,7 @@ from sapwood._core.compile import kernel
 from sapwood._core.lanes import LANES, load, load_first, multiply_add, store, where
 from sapwood._core.threads import blocks, run
 from sapwood._data.lines import Lines, is_dense
-from sapwood._data.moments import check_squares
+from sapwood._data.numeric import check_squares
 
 LEAST_SHARE = 0.05
 """A rarer column is scaled as if it were this common. Standardised, it would swamp its few rows."""

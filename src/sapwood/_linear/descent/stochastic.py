@@ -12,8 +12,7 @@ from sapwood._core.threads import blocks, raise_if_stopped, run, stop_flag
 from sapwood._data.design import by_rows
 from sapwood._data.folds import Fold
 from sapwood._data.lines import Lines
-from sapwood._data.moments import SMALLEST_SQUARE
-from sapwood._data.numeric import OutOfRange
+from sapwood._data.numeric import SMALLEST_SQUARE, OutOfRange
 from sapwood._linear.descent.epochs import run_epochs
 from sapwood._linear.descent.job import (
     DIVERGED,

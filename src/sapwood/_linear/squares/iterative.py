@@ -5,8 +5,9 @@ from scipy import sparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.threads import raise_if_stopped, run
-from sapwood._data.moments import Centre, check_squares, find_centre
-from sapwood._data.numeric import Samples
+from sapwood._data.moments import Centre, find_centre
+from sapwood._data.numeric import check_squares
+from sapwood._data.samples import Samples
 from sapwood._linear.squares.problem import Problem, Settings
 from sapwood._linear.squares.triangles import row_squares
 

@@ -11,7 +11,8 @@ from scipy import sparse
 from sapwood._core.arrays import Flags, Floats, Integers, Matrix
 from sapwood._core.threads import raise_if_stopped
 from sapwood._data.moments import Centre
-from sapwood._data.numeric import OutOfRange, Samples
+from sapwood._data.numeric import OutOfRange
+from sapwood._data.samples import Samples
 from sapwood._linear.squares.factor import Factor
 from sapwood._linear.squares.nonnegative import solve_nonnegative
 from sapwood._linear.squares.triangles import triangle

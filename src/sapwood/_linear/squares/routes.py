@@ -5,7 +5,7 @@ from dataclasses import replace
 from scipy import sparse
 
 from sapwood._core.arrays import Floats
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._linear.squares.iterative import Iterative
 from sapwood._linear.squares.problem import Problem, Settings
 from sapwood._linear.squares.tall import Tall

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._linear.squares.factor import Factor
 from sapwood._linear.squares.problem import (
     LEAST_SLACK,
