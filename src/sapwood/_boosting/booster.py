@@ -49,19 +49,20 @@ class Booster(TreeHolder):
         """Replace what is recorded round by round with what a fit of fewer rounds would leave."""
         raise NotImplementedError
 
-    def _is_warm(self) -> bool:
-        """Whether this fit carries on from the last. If not, it draws its seed."""
+    def _begin(self, source: Source, y: Any, sample_weight: Any) -> tuple[Rows, bool]:
+        """The rows of a fit, and whether it carries on from the last. If not, it draws a seed."""
         if not (self.warm_start and hasattr(self, "_trees")):
             self.__dict__.pop("_trees", None)
             self._seed = draw_seed(self.random_state)
-            return False
+            return self._read_rows(source.learn(self), y, sample_weight, learn=True), False
         name, done = self._n_rounds_parameter, self._n_rounds_done()
         if getattr(self, name) < done:
             raise ValueError(
                 f"{name}={getattr(self, name)} must be larger or equal to the {done} rounds "
                 "already fitted when warm_start==True"
             )
-        return True
+        features = read_features(self, source.given())
+        return self._read_rows(features, y, sample_weight, learn=False), True
 
     def _n_rounds_done(self) -> int:
         return len(self._trees) // self.n_trees_per_iteration_ if hasattr(self, "_trees") else 0
@@ -193,6 +194,7 @@ class Watcher(Protocol):
     """Keeps an estimator's scores up to date during its fit, and decides when to stop."""
 
     needs_trees: bool
+    """Whether the estimator must hold its trees after each round."""
 
     def begin(self, rounds: Rounds, key: int) -> None: ...
 
@@ -250,7 +252,8 @@ class BoostedClassifier(ClassifierMixin, Booster):
         return probabilities(2 * raw if self._link == "half logit" else raw)
 
     def _answer(self, raw: Floats) -> Array:
-        return self.classes_.take(raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0)
+        places = raw.argmax(axis=1) if raw.shape[1] > 1 else raw[:, 0] > 0
+        return self.classes_.take(places, mode="clip")  # there may be only one
 
     def _responses(self, raw: Floats) -> dict[str, Array]:
         return {

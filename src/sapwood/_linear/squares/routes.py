@@ -6,7 +6,7 @@ from scipy import sparse
 
 from sapwood._core.arrays import Floats
 from sapwood._data.moments import Moments
-from sapwood._data.numeric import Samples
+from sapwood._data.samples import Samples
 from sapwood._linear.squares.iterative import Iterative
 from sapwood._linear.squares.problem import Problem, Settings
 from sapwood._linear.squares.tall import Tall
