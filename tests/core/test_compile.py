@@ -27,7 +27,7 @@ def answer(x):
 """
 ASK = """
 import numpy as np
-from sapwood._core.caller import answer
+from sapwood._core.asker import answer
 print(*[answer(x) for x in ({},)], sum(answer.stats.cache_hits.values()))
 """
 
@@ -38,7 +38,7 @@ def start(tmp_path):
     shutil.copytree(Path(sapwood.__file__).parent / "_core", core)
     (core.parent / "__init__.py").touch()
     (core / "callee.py").write_text(CALLEE.format(2))
-    (core / "caller.py").write_text(CALLER)
+    (core / "asker.py").write_text(CALLER)
 
     def start(arguments, cache=tmp_path / "cache", before="", **settings):
         return subprocess.Popen(
@@ -61,6 +61,16 @@ def test_is_reused_until_a_callee_in_another_file_changes(start, tmp_path):
     assert printed(start("5")) == ["10", "1"]
     (tmp_path / "sapwood/_core/callee.py").write_text(CALLEE.format(3))
     assert printed(start("5")) == ["15", "0"]
+
+
+def test_a_file_that_has_only_moved_is_compiled_again(start, tmp_path):
+    assert printed(start("5")) == ["10", "0"]
+    moved = tmp_path / "sapwood/moved/_core"
+    moved.mkdir(parents=True)
+    (tmp_path / "sapwood/_core/asker.py").rename(moved / "asker.py")
+    redirect = "import sys, sapwood.moved._core.asker as m; sys.modules['sapwood._core.asker'] = m"
+    assert printed(start("5", before=redirect)) == ["10", "0"]
+    assert len(list((tmp_path / "cache/sapwood").iterdir())) == 2
 
 
 def test_processes_may_compile_at_once(start):

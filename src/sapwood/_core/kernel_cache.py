@@ -54,6 +54,8 @@ def _fingerprint(path: Path) -> str:
         waiting += found
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for source in sorted(reached):
+        # Machine code names its modules, so a file that has only moved counts as changed.
+        digest.update(str(source).removeprefix(str(_SOURCE_ROOT)).encode())
         digest.update(_read_source(source)[0])
     return digest.hexdigest()[:16]
 
