@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from real_data import path
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import KFold, train_test_split
+from sklearn.model_selection import KFold, cross_val_score, train_test_split
 
 import sapwood
 from sapwood.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
@@ -25,6 +25,13 @@ def problem(n_classes, n=200):
     X = rng.normal(size=(n, 6))
     y = np.array(list("abcd"))[classes_of(X[:, 0] - X[:, 1] + rng.normal(size=n), n_classes)]
     return X, y, rng.uniform(0.5, 2, n)
+
+
+def without_penalty(options):
+    """The same model in the words of scikit-learn 1.10, which has no `penalty`."""
+    others = dict(options)
+    meanings = {None: {"C": np.inf}, "l1": {"l1_ratio": 1}}
+    return meanings.get(others.pop("penalty", "l2"), {}) | others
 
 
 def assert_same_model(ours, theirs, tolerance=5e-5):
@@ -47,7 +54,7 @@ def assert_same_model(ours, theirs, tolerance=5e-5):
 def test_logistic_regression_equals_the_peers(options, n_classes):
     X, y, weights = problem(n_classes)
     ours = LogisticRegression(**options).fit(X, y, weights)
-    theirs = peer.LogisticRegression(**options, **EXACT).fit(X, y, weights)
+    theirs = peer.LogisticRegression(**without_penalty(options), **EXACT).fit(X, y, weights)
     assert_same_model(ours, theirs)
     for method in "predict_proba", "predict_log_proba", "decision_function":
         assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=3e-4)
@@ -57,7 +64,7 @@ def test_logistic_regression_equals_the_peers(options, n_classes):
 def test_liblinear_penalises_the_intercept(penalty):
     X, y, weights = problem(2)
     options = {"penalty": penalty, "solver": "liblinear", "C": 0.05, "intercept_scaling": 2}
-    theirs = peer.LogisticRegression(**options, tol=1e-8).fit(X + 1, y, weights)
+    theirs = peer.LogisticRegression(**without_penalty(options), tol=1e-8).fit(X + 1, y, weights)
     assert_same_model(LogisticRegression(**options).fit(X + 1, y, weights), theirs)
     with pytest.raises(ValueError, match="multiclass"):
         LogisticRegression(**options).fit(*problem(3))
@@ -167,7 +174,7 @@ def test_a_class_without_weight_is_never_predicted():
     "options",
     [
         {},
-        {"scoring": "neg_log_loss", "use_legacy_attributes": False, "class_weight": "balanced"},
+        {"scoring": "neg_log_loss", "use_legacy_attributes": False},
         {"scoring": "balanced_accuracy", "refit": False, "fit_intercept": False},
         {"l1_ratios": [0.1, 0.8], "solver": "saga", "scoring": "neg_brier_score"},
         {"l1_ratios": [0.1, 0.8], "solver": "saga", "use_legacy_attributes": False},
@@ -177,6 +184,7 @@ def test_cross_validation_equals_the_peers(options, n_classes):
     X, y, weights = problem(n_classes)
     options = options | {"Cs": [1.0, 0.1, 10.0], "cv": 3}
     ours = LogisticRegressionCV(**options).fit(X, y, weights)
+    options = {"use_legacy_attributes": True} | options  # the default until scikit-learn 1.10
     theirs = peer.LogisticRegressionCV(**options, **EXACT).fit(X, y, weights)
     assert_same_model(ours, theirs)
     for name in "C_", "Cs_", "scores_", "coefs_paths_":
@@ -212,3 +220,36 @@ def test_a_sparsified_model_can_be_saved(model, tmp_path):
     assert sparse.issparse(loaded.coef_)
     assert_array_equal(loaded.decision_function(X), expected)
     assert_array_equal(loaded.densify().decision_function(X), expected)
+
+
+def test_class_weights_shape_each_fold_s_fit_and_not_its_score():
+    X, y, _ = problem(3)
+    options = {"class_weight": {"a": 4}, "tol": 1e-10}
+    found = LogisticRegressionCV(Cs=[0.3], cv=3, scoring="neg_log_loss", **options).fit(X, y)
+    plain = peer.LogisticRegression(C=0.3, **options)
+    expected = cross_val_score(plain, X, y, cv=3, scoring="neg_log_loss")
+    assert_allclose(found.scores_["a"][:, 0], expected, atol=1e-4)
+
+
+def test_alpha_is_the_inverse_of_c():
+    X, y, _ = problem(3)
+    for alpha, C in (4, 0.25), (0, np.inf):
+        by_alpha = LogisticRegression(alpha=alpha, solver="auto").fit(X, y)
+        assert_same_model(by_alpha, LogisticRegression(C=C).fit(X, y), 0)
+    by_alphas = LogisticRegressionCV(alphas=[1000, 4]).fit(X, y)
+    assert_same_model(by_alphas, LogisticRegressionCV(Cs=[0.001, 0.25]).fit(X, y), 0)
+    assert by_alphas.alpha_ == 1 / by_alphas.C_[0]
+    assert_allclose(LogisticRegressionCV(alphas=3).fit(X, y).alphas_, [1e4, 1, 1e-4])
+    for both in LogisticRegression(C=2, alpha=2), LogisticRegressionCV(Cs=3, alphas=[1.0]):
+        with pytest.raises(ValueError, match="not both"):
+            both.fit(X, y)
+
+
+def test_a_search_over_alpha_equals_separate_fits():
+    X, y, _ = problem(3)
+    options = {"cv": 3, "scoring": "neg_log_loss"}
+    alphas = [3, 100, 0.1]
+    search = sapwood.GridSearchCV(LogisticRegression(), {"alpha": alphas}, **options).fit(X, y)
+    models = [peer.LogisticRegression(C=1 / alpha, **EXACT) for alpha in alphas]
+    expected = [cross_val_score(model, X, y, **options).mean() for model in models]
+    assert_allclose(search.cv_results_["mean_test_score"], expected, atol=1e-4)

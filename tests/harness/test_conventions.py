@@ -3,6 +3,7 @@
 import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
+from sklearn.utils.fixes import parse_version
 
 import sapwood
 
@@ -62,17 +64,22 @@ def test_scikit_learns_check_of_column_names(kind):
     check_dataframe_column_names_consistency(kind.__name__, make(kind))
 
 
+OTHER_DEFAULTS = {(sapwood.LinearRegression, "tol")}  # theirs cuts real directions out of a fit
+if parse_version(sklearn.__version__).release >= (1, 10):  # ours stay those of 1.9
+    CHANGED = "C", "Cs", "dual", "intercept_scaling", "l1_ratios", "solver", "use_legacy_attributes"
+    OTHER_DEFAULTS |= {
+        *product((sapwood.LogisticRegression, sapwood.LogisticRegressionCV), CHANGED)
+    }
+
+
 @for_each(lambda model: type(model).__name__ in NAMESAKES)
 def test_takes_the_parameters_and_defaults_of_its_namesake(kind):
     namesake = NAMESAKES[kind.__name__]
     ours, theirs = (inspect.signature(each).parameters for each in (kind, namesake))
     for name, parameter in theirs.items():
         assert ours[name].kind == parameter.kind, name
-        # That default cuts real directions out of a least-squares fit.
-        assert ours[name].default == parameter.default or (kind, name) == (
-            sapwood.LinearRegression,
-            "tol",
-        )
+        if (kind, name) not in OTHER_DEFAULTS:
+            assert ours[name].default == parameter.default, name
 
 
 @for_each()

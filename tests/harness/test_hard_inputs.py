@@ -138,7 +138,7 @@ def test_weights_equal_copies(kind):
     (X, s), new = standard_problem(), standard_problem(seed=1)[0]
     rng = np.random.default_rng(2)
     y, weights = target(kind(), s + 0.5 * rng.normal(size=500)), rng.integers(0, 4, 500)
-    model = make(kind, bootstrap=False, alphas=[0.1], Cs=[1.0], min_samples_leaf=1)
+    model = make(kind, bootstrap=False, alphas=[0.1], min_samples_leaf=1)
     weighted = answers(model.fit(X, y, sample_weight=weights), new)
     copied = answers(model.fit(X.repeat(weights, axis=0), y.repeat(weights)), new)
     assert_allclose(weighted, copied, rtol=1e-9, atol=1e-12)

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn import ensemble, linear_model, tree
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import ProgressBar
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.metrics import get_scorer
@@ -99,8 +99,8 @@ def test_a_search_s_callbacks_and_its_own_loop_are_honoured():
 
     grid = {"alpha": [1, 1e4]}
     assert Stingy(sapwood.Ridge(), grid).fit(X, SIGNAL).best_params_ == {"alpha": 7}
-    search = sapwood.GridSearchCV(sapwood.Ridge(), grid).set_callbacks(ScoringMonitor(scoring="r2"))
-    with mock.patch.object(ScoringMonitor, "teardown") as heard:
+    search = sapwood.GridSearchCV(sapwood.Ridge(), grid).set_callbacks(ProgressBar())
+    with mock.patch.object(ProgressBar, "teardown") as heard:
         assert search.fit(X, SIGNAL).best_params_ == {"alpha": 1}
     heard.assert_called_once()
 

@@ -14,9 +14,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sapwood._core.threads import Stopped, stop_flag
-from sapwood._data.folds import Fold
+from sapwood._data.folds import Fold, whole
 from sapwood._search import progress, trials
-from sapwood._search.engine import run_trials, whole
+from sapwood._search.engine import run_trials
 from sapwood._search.plan import Entry
 from sapwood.ensemble import RandomForestRegressor
 from sapwood.linear_model import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge

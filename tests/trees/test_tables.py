@@ -8,7 +8,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 
+import sapwood
 from sapwood import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -157,3 +159,28 @@ def test_the_view_reads_rows_as_its_model_does():
         assert_array_equal(tree.predict(rows)[:, 0], y)
         assert_array_equal(tree.apply(rows), leaves)
         assert (tree.decision_path(rows) != paths).nnz == 0
+
+
+@pytest.mark.parametrize("chosen", [["code"], [1], [False, True]])
+@pytest.mark.parametrize("kind", ["DecisionTreeRegressor", "RandomForestRegressor"])
+def test_chosen_columns_are_read_as_a_category_type_is(kind, chosen, tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=200), "code": random.integers(9, size=200)})
+    y, typed = X["code"] % 2 + X["x"] / 100, X.astype({"code": "category"})
+    plain = getattr(sapwood, kind)(max_depth=1, random_state=0)
+    model = clone(plain).set_params(categorical_features=chosen)
+    sapwood.save(model.fit(X, y), tmp_path / "model")
+    found = sapwood.load(tmp_path / "model").predict(X)
+    np.testing.assert_array_equal(found, plain.fit(typed, y).predict(typed))
+    assert abs(found - y).max() < 0.1
+    search = sapwood.GridSearchCV(plain, {"categorical_features": [None, chosen]}).fit(X, y)
+    assert search.best_index_ == 1
+    assert sapwood.BaggingRegressor(model, 3).fit(X, y).score(X, y) > 0.99
+
+
+def test_a_warm_start_keeps_its_categories():
+    X, y = np.arange(20)[:, None] % 4, np.arange(20) % 2
+    forest = sapwood.RandomForestClassifier(2, warm_start=True, categorical_features=[0]).fit(X, y)
+    assert len(forest.set_params(n_estimators=3).fit(X, y).estimators_) == 3
+    with pytest.raises(ValueError, match="categorical_features"):
+        forest.set_params(n_estimators=4, categorical_features=None).fit(X, y)

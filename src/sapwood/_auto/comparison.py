@@ -1,7 +1,6 @@
 """The result of `compare`."""
 
 import os
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +8,7 @@ import polars as pl
 
 from sapwood._auto.judging.estimate import Estimate
 from sapwood._auto.model.table_model import TableModel
+from sapwood._core.caller import warn
 from sapwood._report.pages import render
 from sapwood._storage.atomic import replacing
 from sapwood._table.findings import Finding
@@ -85,7 +85,7 @@ def without_report(result: Comparison, error: Exception) -> Comparison:
         f"The report could not be made ({type(error).__name__}: {error}). The models and their "
         "scores are not affected."
     )
-    warnings.warn(message, stacklevel=2)
+    warn(message)
     findings = [*result.findings, Finding("report_failure", None, message)]
     summary = {"target": result.model.target, "failure": message}
     return replace(result, findings=findings, summary=summary)

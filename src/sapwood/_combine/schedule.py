@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 
 from sapwood._combine.targets import Target, certain_answer, class_numbers, is_frozen, widened
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._data.folds import Fold
-from sapwood._search.engine import run_trials, whole
+from sapwood._data.folds import Fold, whole
+from sapwood._search.engine import run_trials
 from sapwood._search.plan import Entry, learns_by_ours
 from sapwood._search.progress import counting
 from sapwood._search.trials import Trial, guarded

@@ -5,7 +5,6 @@ small fit or a one-row prediction. Whatever looks unusual goes to scikit-learn, 
 users and its estimator checks expect.
 """
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -17,6 +16,7 @@ from sklearn import get_config
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from sapwood._core.arrays import Array, Floats, Matrix, is_dask
+from sapwood._core.caller import warn
 
 
 @contextmanager
@@ -191,8 +191,7 @@ def score_with_weights(scorer: Any, weights: Any, model: Any, X: Any, y: Any) ->
         refusals = "unexpected keyword argument 'sample_weight'", "Passing extra keyword arguments"
         if not any(refusal in str(error) for refusal in refusals):
             raise
-    warnings.warn(
+    warn(
         f"The scoring {scorer} does not support sample_weight, so only the fits are weighted.",
-        stacklevel=2,
     )
     return scorer(model, X, y)

@@ -15,6 +15,11 @@ class Fold(NamedTuple):
     test: Integers
 
 
+def whole(n_rows: int) -> Fold:
+    """The fold that trains on every row."""
+    return Fold(np.arange(n_rows), np.arange(0))
+
+
 def make_folds(
     groups: Integers, n_folds: int, seed: int, classes: Integers | None = None
 ) -> list[Fold]:

@@ -9,12 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats, Integers, Matrix
+from sapwood._core.caller import warn
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.design import Design
 from sapwood._data.samples import Samples
 from sapwood._linear.base import LinearClassifier
-from sapwood._linear.caller import warn
 from sapwood._linear.convex.objective import Outcome
 
 RULES = {

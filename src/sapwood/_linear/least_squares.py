@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats, is_dask
+from sapwood._core.caller import warn
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.moments import Moments
 from sapwood._data.samples import Samples
-from sapwood._linear.caller import warn
 from sapwood._linear.partitioned import fit_partitions
 from sapwood._linear.sharing import SharingRegressor
 from sapwood._linear.squares.problem import Problem, Settings

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sapwood._cluster.partitions import by_partition
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats, Integers
+from sapwood._core.caller import warn
 from sapwood._core.links import log_probabilities, probabilities
 from sapwood._core.losses import LOGISTIC, SOFTMAX
 from sapwood._core.threads import count_threads, interruptibly
@@ -18,7 +19,6 @@ from sapwood._data.design import Design
 from sapwood._data.numeric import fitting
 from sapwood._data.samples import Samples
 from sapwood._data.sharing import Variant
-from sapwood._linear.caller import warn
 from sapwood._linear.classifiers import RULES, ConvexClassifier, is_long, prepare
 from sapwood._linear.convex.descriptions import CLASSES, CLASSES_FITTED, LOGISTIC_SOLVER, WARM_START
 from sapwood._linear.convex.objective import Loss, Objective, Outcome
@@ -29,10 +29,13 @@ from sapwood._linear.sharing import SharingClassifier
 LOGISTIC_RULES = RULES | {
     "penalty": allow.NONE | allow.one_of("l1", "l2", "elasticnet", "deprecated"),
     "dual": allow.BOOLEAN,
-    "solver": allow.one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
+    "solver": allow.one_of(
+        "auto", "lbfgs", "liblinear", "newton-cd", "newton-cg", "newton-cholesky", "sag", "saga"
+    ),
 }
 _RULES = LOGISTIC_RULES | {
     "C": allow.number(0, ends="(]"),
+    "alpha": allow.number(0),
     "l1_ratio": allow.NONE | allow.number(0, 1, "[]"),
     "warm_start": allow.BOOLEAN,
 }
@@ -178,6 +181,8 @@ Parameters
 ----------
 C : float, default=1.0
     The larger, the weaker the penalty. With `numpy.inf` there is none.
+alpha : float, default=1.0
+    Another way to give `C`, as its inverse. Set only one of the two.
 l1_ratio : float, default=0.0
     The penalty's L1 share.
 {LOGISTIC_SOLVER}
@@ -199,10 +204,17 @@ array(['a', 'b'], dtype='<U1')
 
     penalty: str | None = field(default="deprecated", kw_only=False)
     C: float = 1.0
+    alpha: float = 1.0
     l1_ratio: float | None = 0.0
     warm_start: bool = False
 
+    _path_parameters: ClassVar[frozenset[str]] = frozenset({"C", "alpha"})
     _rules = _RULES
+
+    def _effective_c(self) -> float:
+        if self.C != 1 != self.alpha:
+            raise ValueError("Set either C or alpha, which is 1 / C, and not both.")
+        return self.C / self.alpha if self.alpha else math.inf
 
     def _learn_each(self, X: Any, y: Any, sample_weight: Any, Cs: list[float]) -> list[Variant]:
         l1_ratio = self._ratio_in_effect(self.l1_ratio)

@@ -23,11 +23,13 @@ _UNSET = allow.one_of("warn")
 _RULES = LOGISTIC_RULES | {
     "penalty": allow.one_of("l1", "l2", "elasticnet", "deprecated"),
     "Cs": allow.integer(1) | allow.several(allow.number(0, ends="(]")),
+    "alphas": allow.integer(1) | allow.several(allow.number(0)),
     "l1_ratios": allow.NONE | _UNSET | allow.several(allow.number(0, 1, "[]")),
     "scoring": allow.NONE | allow.instance("a scorer's name", str) | allow.FUNCTION,
     "refit": allow.BOOLEAN,
     "use_legacy_attributes": allow.BOOLEAN | _UNSET,
 }
+_DEFAULT_COUNT = 10
 _LEAST_LOG = math.log(np.finfo(float).eps)  # where scikit-learn clips
 _WORTH_THREADS = 100_000  # cells
 _METRICS_OF_PROBABILITIES = {
@@ -59,6 +61,8 @@ Parameters
 ----------
 Cs : int or array-like, default=10
     The values of `C` to try, or how many: they then rise by equal factors from 1e-4 to 1e4.
+alphas : int or array-like, default=10
+    Another way to give `Cs`, as their inverses. Set only one of the two.
 l1_ratios : array-like, default=None
     The L1 shares to try. None means only 0.
 cv : int, splitter or iterable of (train, test), default=None
@@ -76,7 +80,9 @@ Attributes
 ----------
 C_, l1_ratio_ : float
     The chosen values; the first of equals wins. (Repeated for each row of `coef_`.)
-Cs_, l1_ratios_ : ndarray
+alpha_ : float
+    The inverse of the chosen `C`.
+Cs_, alphas_, l1_ratios_ : ndarray
     The values that were tried.
 scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_cs)
     Each fit's score and steps. (By fold, C and, if `l1_ratios` is given, ratio. `scores_` has
@@ -86,7 +92,8 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
 {CLASSES_FITTED}
 """
 
-    Cs: Any = 10
+    Cs: Any = _DEFAULT_COUNT
+    alphas: Any = _DEFAULT_COUNT
     l1_ratios: Any = "warn"
     cv: Any = None
     scoring: Any = "warn"
@@ -112,11 +119,7 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
         self
         """
         check_parameters(self, _RULES)
-        Cs = (
-            np.logspace(-4, 4, int(self.Cs))
-            if isinstance(self.Cs, Integral)
-            else np.array(self.Cs, float)
-        )
+        Cs, alphas = self._grid()
         has_ratios = self.l1_ratios is not None and not isinstance(self.l1_ratios, str)
         asked = list(self.l1_ratios) if has_ratios else [None]
         ratios = np.array([self._ratio_in_effect(ratio) for ratio in asked], float)
@@ -136,7 +139,8 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
             last = choose(samples, paths, scores, Cs, ratios)
             self._warn([*fits, *last])
             steps = np.reshape([fit.outcome.steps for fit in fits], scores.shape).astype(np.int32)
-            self.Cs_, self.l1_ratios_ = Cs, np.array(asked)
+            self.Cs_, self.alphas_, self.l1_ratios_ = Cs, alphas, np.array(asked)
+            self.alpha_ = float(alphas[Cs == self.C_][0]) if self.C_ in Cs else 1 / self.C_
             self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1]
             self.scores_: Any = scores
             self.n_iter_ = steps
@@ -152,6 +156,18 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
 
         weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(get_scorer(self._scoring)(self, X, y, **weighted))
+
+    def _grid(self) -> tuple[Floats, Floats]:
+        """The values of C to try, and their inverses."""
+        by_alpha = not np.array_equal(self.alphas, _DEFAULT_COUNT)
+        if by_alpha and not np.array_equal(self.Cs, _DEFAULT_COUNT):
+            raise ValueError("Set either Cs or alphas, which are 1 / Cs, and not both.")
+        given = self.alphas if by_alpha else self.Cs
+        if isinstance(given, Integral):
+            given, by_alpha = np.logspace(-4, 4, int(given)), False
+        with np.errstate(divide="ignore"):
+            values, inverses = np.array(given, float), 1 / np.array(given, float)
+        return (inverses, values) if by_alpha else (values, inverses)
 
     @property
     def _scoring(self) -> Any:

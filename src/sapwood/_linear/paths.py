@@ -9,11 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Floats
+from sapwood._core.caller import warn
 from sapwood._core.parameters import check_parameters
 from sapwood._core.threads import count_threads, interruptibly
 from sapwood._data.samples import Samples
 from sapwood._linear.base import SquaresRegressor
-from sapwood._linear.caller import warn
 from sapwood._linear.convex.descriptions import PATH, PATH_RETURNS
 from sapwood._linear.convex.grouped import trace_grouped
 from sapwood._linear.convex.path import ByRows, Path, Settings, Tracer, tracer_for

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Matrix
+from sapwood._core.caller import warn
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed
 from sapwood._core.parameters import (
@@ -31,7 +32,6 @@ from sapwood._data.classes import classes_of_stream, encode_classes, find_classe
 from sapwood._data.folds import hold_out
 from sapwood._data.numeric import OutOfRange, fitting, rows_with_weight
 from sapwood._linear.base import LinearClassifier, LinearRegressor, Sparsifiable
-from sapwood._linear.caller import warn
 from sapwood._linear.descent.descriptions import CLASSIFIER, REGRESSOR
 from sapwood._linear.descent.job import NO_CLASS, Position
 from sapwood._linear.descent.row_losses import OF_CLASSES, OF_NUMBERS

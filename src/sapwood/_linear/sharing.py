@@ -123,8 +123,11 @@ class SharingClassifier(Sharing):
         self
         """
         check_parameters(self, self._rules)
-        self.__dict__.update(*self._learn_each(X, y, sample_weight, [self.C]))
+        self.__dict__.update(*self._learn_each(X, y, sample_weight, [self._effective_c()]))
         return self
+
+    def _effective_c(self) -> float:
+        return self.C
 
     def _share(self, X: Any, y: Any, sample_weight: Any, folds: Sequence[Fold]) -> "_CutRows":
         return _CutRows(X, y, check_weights(sample_weight, len(y)), folds)
@@ -143,7 +146,7 @@ class _CutRows:
     def fit(self, model: Any, fold: int, variants: Sequence[Variant]) -> Iterator[Answer]:
         for variant in variants:
             check_parameters(varied(model, variant), model._rules)
-        Cs = [variant.get("C", model.C) for variant in variants]
+        Cs = [varied(model, variant)._effective_c() for variant in variants]
         rising, rows = sorted(range(len(Cs)), key=Cs.__getitem__), self.folds[fold].train
         cut = [None if part is None else _safe_indexing(part, rows) for part in self.table]
         fits = model._learn_each(*cut, [Cs[place] for place in rising])

@@ -1,7 +1,6 @@
 """The shell that both networks share."""
 
 import math
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -11,6 +10,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.caller import warn
 from sapwood._core.checks import check_weights
 from sapwood._core.keys import draw_seed
 from sapwood._core.parameters import (
@@ -258,9 +258,8 @@ class Network(BaseEstimator):
         elif asked == "auto":
             asked = _AUTO_BATCH
         elif asked > n_rows:
-            warnings.warn(
+            warn(
                 f"batch_size={asked} is more than the {n_rows} rows. It is going to be clipped.",
-                stacklevel=5,
             )
         batch_size = int(min(asked, n_rows))
         return Rules(

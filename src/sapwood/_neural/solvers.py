@@ -1,7 +1,6 @@
 """When to stop: the loop of epochs for Adam and SGD, and L-BFGS."""
 
 import math
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +9,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 from sapwood._core.arrays import Array, Floats
+from sapwood._core.caller import warn
 from sapwood._core.threads import one_blas_thread
 from sapwood._neural.trainer import Trainer, assign
 from sapwood._neural.units import EXP, LOGISTIC, SOFTMAX
@@ -17,7 +17,6 @@ from sapwood._neural.units import EXP, LOGISTIC, SOFTMAX
 _LEAST_RATE, _RATE_CUT = 1e-6, 5
 # A fit that ends this many times worse than its random start has diverged, even if it is finite.
 _HOPELESS = 100
-_USERS_FRAME = 5
 
 
 @dataclass
@@ -61,11 +60,10 @@ class Descent:
         if is_fresh and self.losses[-1] > _HOPELESS * max(trainer.state["first_loss"], 1):
             raise self._divergence()
         if not has_converged:
-            warnings.warn(
+            warn(
                 f"Maximum iterations ({model.max_iter}) reached and the optimization hasn't "
                 "converged yet. Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=_USERS_FRAME,
             )
 
     def resume(self, stream: dict[str, Any]) -> dict[str, Any]:
@@ -181,10 +179,9 @@ def run_lbfgs(model: Any, trainer: Trainer) -> tuple[float, int]:
         )
     move_to(result.x)
     if not result.success:
-        warnings.warn(
+        warn(
             f"lbfgs failed to converge after {result.nit} iterations: {result.message}. "
             "Raise max_iter, max_fun or tol.",
             ConvergenceWarning,
-            stacklevel=_USERS_FRAME,
         )
     return float(result.fun), int(result.nit)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import AutoLocator
-from sklearn.calibration import CalibrationDisplay
+from sklearn.calibration import calibration_curve
 from sklearn.metrics import ConfusionMatrixDisplay, PredictionErrorDisplay, confusion_matrix
 
 from sapwood._combine.agreement import agreement as share_agreed
@@ -135,17 +135,11 @@ def calibration(
     ax.plot([0, 1], [0, 1], color=style.GREY, lw=1, ls="--")
     for number, (title, given) in enumerate(titled.items()):
         chances = np.asarray(given)[:, positive] if np.ndim(given) == 2 else given
-        CalibrationDisplay.from_predictions(
-            codes[:, 0] == positive,
-            chances,
-            n_bins=n_bins,
-            strategy="quantile",
-            ref_line=False,
-            ax=ax,
-            markersize=4,
-            **style.marker_style(number),
-            **style.named(title or "model"),
+        shares, means = calibration_curve(
+            codes[:, 0] == positive, chances, n_bins=n_bins, strategy="quantile"
         )
+        looks = style.marker_style(number) | style.named(title or "model")
+        ax.plot(means, shares, markersize=4, **looks)
     style.legend(ax)
     ax.get_legend().set_visible(len(titled) > 1)  # type: ignore[union-attr]
     label = classes[positive]

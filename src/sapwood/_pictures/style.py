@@ -133,7 +133,7 @@ def _title(model: Any) -> str:
 def legend(ax: Axes, **options: Any) -> None:
     # By name, since matplotlib would leave out a label that begins with an underscore.
     drawn = [each for each in [*ax.lines, *ax.collections] if each.get_gid() == "named"]
-    options = {"frameon": False, "fontsize": "small", **options}
+    options = {"loc": "best", "frameon": False, "fontsize": "small", **options}
     ax.legend(drawn, [str(each.get_label()) for each in drawn], **options)
 
 

@@ -9,7 +9,6 @@ from time import perf_counter
 from typing import Any
 
 import joblib
-import numpy as np
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -156,8 +155,3 @@ def _make_units(groups: list[Group], folds: Sequence[Fold], least: int) -> list[
         for part in blocks(len(family), math.ceil(len(family) / pieces))
     ]
     return [Unit(number, fold, part) for number, fold in enumerate(folds) for part in parts]
-
-
-def whole(n_rows: int) -> Fold:
-    """The fold that trains on every row."""
-    return Fold(np.arange(n_rows), np.arange(0))

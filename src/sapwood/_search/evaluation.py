@@ -1,6 +1,5 @@
 """The scores and times of some candidates on every fold."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from sapwood._core.arrays import Floats
+from sapwood._core.caller import warn
 from sapwood._core.parameters import check_parameters
 from sapwood._search.engine import run_trials
 from sapwood._search.plan import Entry
@@ -116,9 +116,8 @@ class Evaluation:
         advice = f"To debug them, set error_score='raise'.\n\n{details}"
         if failures.total() == len(outcomes):
             raise ValueError(f"All the {len(outcomes)} fits failed. {advice}")
-        warnings.warn(
+        warn(
             f"{failures.total()} fits failed out of a total of {len(outcomes)}. Their scores will "
             f"be set to {self.error_score}. {advice}",
             FitFailedWarning,
-            stacklevel=4,
         )

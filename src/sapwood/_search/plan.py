@@ -88,12 +88,10 @@ def _offers_sharing(entry: Entry) -> bool:
 def _take_apart(entry: Entry) -> list[Entry]:
     """The steps of a plain pipeline, or else the entry itself."""
     pipeline, changes, arguments = entry
-    if (
-        type(pipeline) is not Pipeline
-        or pipeline.memory
-        or pipeline.verbose
-        or pipeline.transform_input
-    ):
+    if type(pipeline) is not Pipeline or pipeline.memory or pipeline.verbose:
+        return [entry]
+    # The default of scikit-learn 1.10 acts only on routed arguments, which are ruled out below.
+    if pipeline.transform_input not in (None, ("X_val",)):
         return [entry]
     names = [name for name, _ in pipeline.steps]
     owners = {key.partition("__")[0] for key in [*changes, *arguments]}

@@ -1,6 +1,5 @@
 """The arguments that every cross-validation takes, checked and sent where they belong."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from sapwood._core import parameters as allow
+from sapwood._core.caller import warn
 from sapwood._core.checks import is_routed, refuse_dask
 from sapwood._data.folds import Fold
 from sapwood._search.quick_scores import Truth
@@ -99,9 +99,8 @@ def _warn_of_missing_classes(classes: Any, codes: Any, folds: list[Fold]) -> Non
     for fold in folds:
         is_missed |= np.bincount(codes[fold.train], minlength=len(classes)) == 0
     if is_missed.any():
-        warnings.warn(
+        warn(
             f"The classes {classes[is_missed].tolist()[:10]} are missing from some training fold, "
             "whose model then gives them a probability of 0.",
             RuntimeWarning,
-            stacklevel=4,
         )

@@ -2,7 +2,6 @@
 
 import math
 import traceback
-import warnings
 from collections.abc import Mapping
 from numbers import Number
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
+from sapwood._core.caller import warn
 from sapwood._core.checks import is_routed, refuse_dask, score_with_weights
 from sapwood._search.plan import is_ours
 from sapwood._search.quick_scores import QUICK, Scored, Truth
@@ -113,10 +113,9 @@ class Scoring:
         }
 
     def _warn(self, details: str) -> Any:
-        warnings.warn(
+        warn(
             "Scoring failed. The score on this train-test partition for these parameters will be "
             f"set to {self.error_score}. Details: \n{details}",
-            stacklevel=2,
         )
         return self.error_score
 

@@ -3,7 +3,6 @@
 They replace the fit of scikit-learn's classes, and inherit the passing on of calls to the winner.
 """
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -21,6 +20,7 @@ from sklearn.utils.metaestimators import available_if
 from sapwood._cluster.partitions import by_partition
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
+from sapwood._core.caller import warn
 from sapwood._core.checks import forget_fit, is_routed, refuse_dask, whole_or_unchanged
 from sapwood._core.executor import ThreadExecutor
 from sapwood._core.parameters import check_parameters
@@ -220,9 +220,7 @@ def _tabulate(candidates: list[dict[str, Any]], results: Results) -> dict[str, A
             table |= {f"split{k}_{name}": column for k, column in enumerate(scores[metric].T)}
             summarise(name, scores[metric])
             if not np.isfinite(means := table[f"mean_{name}"]).all():
-                warnings.warn(
-                    f"One or more of the {side} scores are non-finite: {means}", stacklevel=3
-                )
+                warn(f"One or more of the {side} scores are non-finite: {means}")
             if side == "test":
                 ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min")
                 table[f"rank_{name}"] = ranks.astype(np.int32)

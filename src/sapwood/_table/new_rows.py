@@ -50,7 +50,10 @@ class Rows(NamedTuple):
     texts: Mapping[int, Sequence[str | None]]
 
     def take(self, rows: Integers | slice) -> "Rows":
-        texts = {at: np.array(cells, object)[rows].tolist() for at, cells in self.texts.items()}
+        texts = {
+            at: cells[rows] if isinstance(rows, slice) else [cells[row] for row in rows.tolist()]
+            for at, cells in self.texts.items()
+        }
         return Rows(self.values[rows], texts)
 
 

@@ -1,12 +1,12 @@
 """A whole table, with each column read as what it holds."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from sapwood._core.caller import warn
 from sapwood._core.threads import count_threads, run
 from sapwood._table.cells import numbers
 from sapwood._table.cells.kinds import (
@@ -98,7 +98,7 @@ def read_table(
         print(*lines, *(finding.message for finding in table.findings), sep="\n")
     for finding in table.findings:
         if finding.kind == "unreadable":
-            warnings.warn(finding.message, stacklevel=2)
+            warn(finding.message)
     return pl.DataFrame([reading.values.rename(name) for name, reading in table.columns.items()])
 
 

@@ -1,6 +1,5 @@
 """Keyed bootstrap samples."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -9,6 +8,7 @@ import numpy as np
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.borrowing import borrow, is_raised
+from sapwood._core.caller import warn
 from sapwood._core.compile import inline, kernel
 from sapwood._core.keys import below, derive, fraction
 from sapwood._core.threads import raise_if_stopped, stop_flag
@@ -67,11 +67,10 @@ def plan_bootstrap(n_rows: int, max_samples: float | None, weights: Floats | Non
         total = n_rows if weights is None else weights.sum()
         n_draws = max(int(max_samples * total), 1)
         if n_draws < max(10, n_weighted ** (1 / 3)):
-            warnings.warn(
+            warn(
                 f"Using the fractional value max_samples={max_samples!r} when the total weight is "
                 f"{total:g} results in a low number ({n_draws}) of bootstrap samples. Pass "
                 "`max_samples` as an integer instead.",
-                stacklevel=4,
             )
     if n_draws > _MOST_DRAWS:
         raise ValueError(

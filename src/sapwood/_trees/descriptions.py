@@ -37,6 +37,9 @@ ccp_alpha : float, default=0.0
     Prune the branches that lower the impurity by no more than this for each leaf they add.
 monotonic_cst : array-like of shape (n_features,), default=None
     1 or -1 where the prediction, or the second class's probability, may only rise or fall.
+categorical_features : array-like, "from_dtype" or None, default=None
+    The columns that are categories, by name, position or mask. Text always is. With None or
+    "from_dtype", so is any column of a category type.
 random_state : int, RandomState or None, default=None
     Decides every random choice, and ties between columns."""
 

@@ -1,11 +1,11 @@
 """What forests share with bags of any estimator."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from sapwood._core.arrays import Floats, Integers
+from sapwood._core.caller import warn
 from sapwood._core.keys import draw_seed, member_seed
 
 
@@ -30,9 +30,8 @@ def new_seeds(ensemble: Any, n_kept: int) -> list[int]:
             f"len(estimators_)={n_kept} when warm_start==True"
         )
     if ensemble.n_estimators == n_kept:
-        warnings.warn(
+        warn(
             "Warm-start fitting without increasing n_estimators does not fit new trees.",
-            stacklevel=3,
         )
     seed = draw_seed(ensemble.random_state)
     return [member_seed(seed, index) for index in range(n_kept, ensemble.n_estimators)]
@@ -42,9 +41,8 @@ def rows_to_score(means: Floats, rows: Integers) -> Integers:
     """Those of `rows` that have out-of-bag `means`."""
     scored = rows[~np.isnan(means[rows, 0])]
     if len(scored) < len(rows):
-        warnings.warn(
+        warn(
             f"Some inputs do not have OOB scores: every member saw {len(rows) - len(scored)} "
             "of the rows, and the score leaves those out. Raise n_estimators.",
-            stacklevel=4,
         )
     return scored

@@ -111,21 +111,23 @@ def export_graphviz(
         return (html.escape(text) if special_characters else text).replace("\\", "\\\\")
 
     tree = view_of(decision_tree)
-    plain_name = "x<SUB>{}</SUB>" if special_characters else "x[{}]"
-    names = column_names(decision_tree, feature_names, plain_name)
     if feature_names is not None or hasattr(decision_tree, "feature_names_in_"):
-        names = list(map(escape, names))
+        given = column_names(decision_tree, feature_names, "")
+        names = [escape(given[column]) for column in tree.feature.clip(0).tolist()]
+    else:
+        pattern = "x<SUB>{}</SUB>" if special_characters else "x[{}]"
+        names = list(map(pattern.format, tree.feature.tolist()))
     if class_names is not None and not isinstance(class_names, bool):
         class_labels(decision_tree, class_names)  # for its check
         class_names = [escape(str(name)) for name in class_names]
-    # Any split but a comparison of numbers poses as a column that is named after its condition.
+    # Each split poses as a column. Unless it compares numbers, its name has its condition too.
     shown = SimpleNamespace(**vars(tree))
-    shown.feature, shown.threshold = tree.feature.copy(), tree.threshold.copy()
+    shown.feature, shown.threshold = np.arange(tree.node_count), tree.threshold.copy()
     is_date = np.array([decision_tree._schema[index].kind == "date" for index in tree.feature])
+    blank = [""] * tree.n_features
     for node in np.flatnonzero(is_date | ~(tree.threshold < np.inf)).tolist():
-        name, blank = names[tree.feature[node]], [""] * tree.n_features
-        names.append(name + escape(_conditions(decision_tree, tree, node, blank, 0)[0]))
-        shown.feature[node], shown.threshold[node] = len(names) - 1, np.nan
+        names[node] += escape(_conditions(decision_tree, tree, node, blank, 0)[0])
+        shown.threshold[node] = np.nan
     stand_in = _StandIn(shown, decision_tree.criterion, len(names))
     source = draw(
         stand_in,

@@ -1,7 +1,6 @@
 """Random forests and extra trees."""
 
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -12,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.caller import warn
 from sapwood._core.checks import whole_or_unchanged
 from sapwood._core.parameters import (
     BOOLEAN,
@@ -140,11 +140,10 @@ class Forest(Indexable, TreeModel):
         if old_targets is not None and old_targets != self._target_layout():
             raise ValueError("A warm start needs the same outputs and classes as the first fit.")
         if self.n_outputs_ == 1 and np.asarray(y).ndim == 2:
-            warnings.warn(
+            warn(
                 "A column-vector y was passed when a 1d array was expected. Please change the "
                 "shape of y to (n_samples,), for example using ravel().",
                 DataConversionWarning,
-                stacklevel=3,
             )
 
     def _origin(self, X: Matrix, training: Training, earlier: list[tuple[Origin, int]]) -> Origin:
@@ -158,6 +157,9 @@ class Forest(Indexable, TreeModel):
             plan_bootstrap(n_rows, self.max_samples, training.weights) if self.bootstrap else None
         )
         parameters = tree_parameters(self, self._member.splitter)
+        chosen = parameters["categorical_features"]
+        if earlier and earlier[0][0]["parameters"].get("categorical_features") != chosen:
+            raise ValueError("A warm start cannot change categorical_features.")
         return Origin(parameters=parameters, n_rows=n_rows, fingerprint=rows, bootstrap=bootstrap)
 
     def _keep(self, trees: PackedTrees, sources: list[tuple[Origin, int]]) -> None:

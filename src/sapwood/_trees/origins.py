@@ -27,9 +27,10 @@ class Origin(TypedDict):
 def tree_parameters(model: Any, splitter: str) -> dict[str, Any]:
     names = ["criterion", *(name for name in PARAMETERS if name != "random_state")]
     parameters = {name: getattr(model, name) for name in names}
-    # As a list of its own, which the caller cannot change and a model file can hold.
-    directions = np.asarray(model.monotonic_cst).tolist()
-    return parameters | {"splitter": splitter, "monotonic_cst": directions}
+    # As lists of their own, which the caller cannot change and a model file can hold.
+    for name in ("monotonic_cst", "categorical_features"):
+        parameters[name] = np.asarray(parameters[name]).tolist()
+    return parameters | {"splitter": splitter}
 
 
 def fingerprint(X: Matrix, y: Array) -> int:

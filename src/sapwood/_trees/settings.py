@@ -10,6 +10,7 @@ import numpy as np
 from sapwood._core.arrays import Array, Integers, Matrix
 from sapwood._core.checks import column_name
 from sapwood._core.parameters import NONE, RANDOM_STATE, SEQUENCE, integer, number, one_of, share
+from sapwood._data.chosen import CATEGORICAL
 from sapwood._trees.growing.workspace import LOGS, MEDIANS, SQUARES, Limits, Rules
 
 PARAMETERS = {
@@ -22,6 +23,7 @@ PARAMETERS = {
     "min_impurity_decrease": number(0),
     "ccp_alpha": number(0),
     "monotonic_cst": NONE | SEQUENCE,
+    "categorical_features": CATEGORICAL,
     "random_state": RANDOM_STATE,
 }
 

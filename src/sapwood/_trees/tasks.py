@@ -14,6 +14,7 @@ from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.checks import check_target, check_weights
 from sapwood._core.parameters import NONE, Rule, check_parameters, instance, one_of
+from sapwood._data.chosen import choose_categories, plain_choice
 from sapwood._data.classes import encode_classes, weigh_classes
 from sapwood._data.folds import Fold
 from sapwood._data.schema import Schema, learn_features, read_features
@@ -109,6 +110,7 @@ class TreeModel(MultiOutputMixin, TreeHolder):
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
+    categorical_features: Any = None
     random_state: Any = None
 
     _rules: ClassVar[dict[str, Rule]]
@@ -119,6 +121,14 @@ class TreeModel(MultiOutputMixin, TreeHolder):
 
     def _check_parameters(self) -> None:
         check_parameters(self, PARAMETERS | self._rules)
+
+    def _learn_features(self, X: Any) -> Matrix:
+        if self.categorical_features is None:
+            return super()._learn_features(X)
+        return learn_features(self, X, lambda: choose_categories(self))
+
+    def _reading_key(self) -> str:
+        return "" if self.categorical_features is None else repr(plain_choice(self))
 
     def _prepare(
         self,

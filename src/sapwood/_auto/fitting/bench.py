@@ -16,7 +16,7 @@ from sapwood._auto.metrics import Metric
 from sapwood._auto.model.bags import Bag, Outlet
 from sapwood._auto.model.features import Features, Inputs
 from sapwood._core.arrays import Floats, Integers
-from sapwood._data.folds import Fold
+from sapwood._data.folds import whole
 from sapwood._data.statistics import Keys, Lesson, Statistics, learn_words
 from sapwood._data.tokens import Projection
 from sapwood._table.columns import TableColumn
@@ -53,7 +53,7 @@ class Bench:
         self.shared = self.features.make(self.rows)
         self.truth, self.weights = self.split.all_truth, self.split.all_weights
         self.is_weighted = bool((self.weights != 1).any())
-        self.folds = [*self.split.folds, Fold(np.arange(len(self.truth)), np.arange(0))]
+        self.folds = [*self.split.folds, whole(len(self.truth))]
         self.level_counts = np.zeros(self.shared.X.shape[1], np.int64)
         self.level_counts[: len(self.columns)] = [len(column.levels) for column in self.columns]
         self._keys = Keys(self.shared.X, self.level_counts)

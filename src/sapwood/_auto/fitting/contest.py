@@ -1,7 +1,6 @@
 """As much of the plan as the time allows."""
 
 import logging
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from sapwood._auto.fitting.portfolio import BASELINE, FASTEST_RATE, QUICK, Candi
 from sapwood._auto.fitting.progress import progress_bar
 from sapwood._auto.judging.suspicions import Detective
 from sapwood._auto.learners.trees import rounds_in_a_stage
+from sapwood._core.caller import warn
 from sapwood._core.executor import Executor, delay
 from sapwood._core.memory import release_memory
 from sapwood._core.threads import count_threads
@@ -88,7 +88,7 @@ class Contest:
             if len(self.entries) < 2:
                 raise
             self._cluster_failure = str(error)
-            warnings.warn(f"{error} The models that had finished are kept.", stacklevel=1)
+            warn(f"{error} The models that had finished are kept.")
 
     def _heats(self) -> Iterator[_Heat | None]:
         waiting = list(self._plan)

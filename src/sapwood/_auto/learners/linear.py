@@ -13,7 +13,7 @@ from sapwood._auto.learners.encoded import WIDTH, encode
 from sapwood._auto.model.bags import Layers
 from sapwood._core.arrays import Array, Floats, Matrix
 from sapwood._core.threads import blocks
-from sapwood._data.folds import Fold
+from sapwood._data.folds import whole
 from sapwood._data.tokens import BUCKETS, Projection, inverse_frequencies, tf_idf
 from sapwood._linear.elastic_net import Lasso
 from sapwood._linear.least_squares import Ridge
@@ -63,7 +63,7 @@ def linear(
 def _squares(X: Matrix, y: Array, weights: Floats, lasso: bool) -> Iterator[tuple[Floats, Floats]]:
     model: Any = Lasso(tol=1e-3) if lasso else Ridge(tol=1e-3 if sparse.issparse(X) else 1e-4)
     variants = [{"alpha": alpha} for alpha in (_LASSO_PENALTIES if lasso else _RIDGE_PENALTIES)]
-    shared = model._share(X, y, weights, [Fold(np.arange(X.shape[0]), np.arange(0))])
+    shared = model._share(X, y, weights, [whole(X.shape[0])])
     # A penalty's fit by iteration takes a while, and the weakest are seldom wanted.
     size = 1 if sparse.issparse(X) else 4 if lasso else len(variants)
     for part in blocks(len(variants), size):

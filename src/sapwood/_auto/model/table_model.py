@@ -1,6 +1,5 @@
 """The model that `compare` hands back: from a table's raw rows to predictions."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from sapwood._auto.model.features import Features, Inputs
 from sapwood._auto.model.intervals import Residuals
 from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats
+from sapwood._core.caller import warn
 from sapwood._core.threads import blocks
 from sapwood._table.columns import TableColumn
 from sapwood._table.findings import Finding
@@ -156,7 +156,7 @@ class TableModel:
         """
         self.check_request(n_reasons=1)
         parts, findings = self._for_batches(lambda rows, *_: self.take_apart(rows), table, options)
-        _warn(findings, stacklevel=4)
+        _warn(findings)
         return np.concat(parts)[:, 0] if self.classes_ is None else np.concat(parts)
 
     def explain(self, table: Any, n_reasons: int = 3, **options: Any) -> pl.DataFrame:
@@ -278,10 +278,10 @@ class TableModel:
         else:
             parts, findings = self._for_batches(lambda rows, *_: self.answer(rows), source, options)
             answers = np.concat(parts)
-        _warn(findings, stacklevel=5)
+        _warn(findings)
         return answers
 
 
-def _warn(findings: list[Finding], stacklevel: int = 3) -> None:
+def _warn(findings: list[Finding]) -> None:
     for finding in findings:
-        warnings.warn(finding.message, stacklevel=stacklevel)
+        warn(finding.message)

@@ -47,7 +47,8 @@ from sapwood._trees.settings import PARAMETERS, count_tries, make_rules
 from sapwood._trees.sources import Source
 from sapwood._trees.tasks import check_target_range
 
-_TREE_PARAMETERS = {name: rule for name, rule in PARAMETERS.items() if name != "monotonic_cst"}
+_NOT_OFFERED = "monotonic_cst", "categorical_features"
+_TREE_PARAMETERS = {name: rule for name, rule in PARAMETERS.items() if name not in _NOT_OFFERED}
 _PARAMETERS = _TREE_PARAMETERS | {
     "learning_rate": number(0),
     "n_estimators": integer(1),

@@ -14,7 +14,7 @@ from sapwood._boosting.descriptions import (
     HISTOGRAM_NUMBERS,
 )
 from sapwood._boosting.histogram.learner import HistogramLearner
-from sapwood._boosting.histogram.settings import PARAMETERS, choose_categories, make_rules
+from sapwood._boosting.histogram.settings import PARAMETERS, make_rules
 from sapwood._boosting.histogram.watcher import HistogramWatcher
 from sapwood._boosting.objectives import Objective
 from sapwood._boosting.rounds import Rows
@@ -41,6 +41,7 @@ from sapwood._core.parameters import (
 )
 from sapwood._core.threads import count_threads
 from sapwood._data.bins import bin_columns
+from sapwood._data.chosen import choose_categories, plain_choice
 from sapwood._data.schema import learn_features, read_features
 from sapwood._trees.descriptions import described
 from sapwood._trees.sources import Source
@@ -166,7 +167,7 @@ class HistogramBooster(Booster):
         return learn_features(self, X, lambda: choose_categories(self))
 
     def _reading_key(self) -> str:
-        return repr(np.asarray(self.categorical_features).tolist())
+        return repr(plain_choice(self))
 
     def _shorten_records(self, n_rounds: int) -> None:
         for name in ("train_score_", "validation_score_"):  # the first score precedes any round

@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood._boosting.histogram.job import BY_GAIN, BY_LEVEL, DEEPEST_FIRST, Rules
 from sapwood._boosting.rounds import Rows
-from sapwood._core.arrays import Array, Flags, Integers
+from sapwood._core.arrays import Array, Integers
 from sapwood._core.parameters import (
     BOOLEAN,
     FUNCTION,
@@ -24,6 +24,7 @@ from sapwood._core.parameters import (
     share,
 )
 from sapwood._data.bins import MOST_BINS
+from sapwood._data.chosen import CATEGORICAL, places_of
 from sapwood._trees.settings import check_directions
 
 MOST_ROWS = 2**28
@@ -38,7 +39,7 @@ PARAMETERS = {
     "l2_regularization": number(0),
     "max_features": share(),
     "max_bins": integer(2, MOST_BINS),
-    "categorical_features": NONE | one_of("from_dtype") | SEQUENCE,
+    "categorical_features": CATEGORICAL,
     "monotonic_cst": NONE | SEQUENCE | instance("a dict", dict),
     "interaction_cst": NONE | one_of("pairwise", "no_interactions") | SEQUENCE,
     "warm_start": BOOLEAN,
@@ -111,39 +112,11 @@ def _most_levels(model: Any) -> Integers:
     return np.minimum(counts, min(model.max_category_subset or MOST_ROWS, MOST_ROWS))
 
 
-def _positions(model: Any, names: list[Any], parameter: str) -> list[int]:
-    known = {name: place for place, name in enumerate(getattr(model, "feature_names_in_", ()))}
-    if unknown := [name for name in names if name not in known]:
-        reason = "X has no such columns" if known else "X has no column names"
-        raise ValueError(f"{parameter} names {unknown}, but {reason}.")
-    return [known[name] for name in names]
-
-
-def choose_categories(model: Any) -> Flags | None:
-    """The columns that `categorical_features` makes categories, or None to go by their types."""
-    if isinstance(model.categorical_features, str):
-        return None
-    given = np.asarray([] if model.categorical_features is None else model.categorical_features)
-    chosen = np.zeros(model.n_features_in_, bool)
-    if given.dtype == bool and given.shape == chosen.shape:
-        return given
-    if given.dtype.kind in "OU":
-        chosen[_positions(model, given.tolist(), "categorical_features")] = True
-    elif given.dtype.kind in "iu" and np.isin(given, range(len(chosen))).all():
-        chosen[given] = True
-    elif given.size:
-        raise ValueError(
-            f"categorical_features must hold names, positions under {len(chosen)}, or a boolean "
-            f"for each column. Got {model.categorical_features!r}."
-        )
-    return chosen
-
-
 def _directions_by_position(model: Any) -> Any:
     if not isinstance(model.monotonic_cst, dict):
         return model.monotonic_cst
     directions = [0] * model.n_features_in_
-    places = _positions(model, list(model.monotonic_cst), "monotonic_cst")
+    places = places_of(model, list(model.monotonic_cst), "monotonic_cst")
     for place, direction in zip(places, model.monotonic_cst.values(), strict=True):
         directions[place] = direction
     return directions

@@ -98,6 +98,8 @@ class Bagging(Indexable, BaseEstimator):
             seeds = np.array(new_seeds(self, sum(map(len, batches))), np.int64)
             estimator = self._base()
             packs = isinstance(estimator, self._tree) and is_ours(estimator) and not arguments
+            # Its choice would count within each member's own columns.
+            packs = packs and estimator.categorical_features is None
             packs = packs and (not batches or self._is_packed)
             X = self._read(X, packs, reset=not batches)
             y = self._learn_target(y, X.shape[0], is_warm=bool(batches))

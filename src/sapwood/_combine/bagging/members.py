@@ -21,8 +21,9 @@ from sapwood._combine.targets import certain_answer, widened
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.checks import as_matrix, check_columns, is_plain, is_routed
 from sapwood._core.threads import blocks, count_threads, run
+from sapwood._data.folds import whole
 from sapwood._data.frames import from_other_library, is_frame
-from sapwood._search.engine import run_trials, whole
+from sapwood._search.engine import run_trials
 from sapwood._search.plan import Entry, learns_by_ours
 from sapwood._search.rows import Side, take
 from sapwood._search.trials import guarded

@@ -1,6 +1,5 @@
 """The rows and columns that each member of a bag gets."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,6 +9,7 @@ from sklearn.base import clone
 
 from sapwood._core.arrays import Floats, Integers
 from sapwood._core.borrowing import borrow
+from sapwood._core.caller import warn
 from sapwood._core.compile import kernel
 from sapwood._core.keys import SEED_LIMIT, generator, member_seed
 from sapwood._core.parameters import SEQUENCE
@@ -124,10 +124,9 @@ def plan_rows(bootstrap: Bootstrap, replace: bool) -> Sampling:
             "is a share of the total weight."
         )
     if sampling.is_weighted:
-        warnings.warn(
+        warn(
             "With sample_weight it is recommended to use bootstrap=True. Without replacement, no "
             "row is drawn twice, however heavy.",
-            stacklevel=4,
         )
     return sampling
 

@@ -95,7 +95,7 @@ def solve_by_conjugate_gradients(
 
     l2, ridge, tilt = objective.penalty.l2, np.zeros(width), np.zeros(0)
     ridge[: n_columns - 1] = l2 * scale[:-1] ** 2
-    mass = curvature.diagonal_weights().sum(axis=1, keepdims=True) + 1e-12 * objective.weight
+    mass = curvature.masses()[:, None] + 1e-12 * objective.weight
     diagonal, least = ridge + (damping + _LOSS_SHARE * mass), ridge + 1e-12 * mass
     least[:, n_columns - 1 :] = _LOSS_SHARE * mass  # every row curves the intercept
     if objective.intercept_factor:

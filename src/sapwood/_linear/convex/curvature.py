@@ -42,9 +42,10 @@ class Curvature(NamedTuple):
         if len(response.raw) == 1:
             weights = own = np.ascontiguousarray(response.pairs[:n_rows, 1])[None]
         else:
-            shares = np.exp(response.raw[:, :n_rows] - response.log_total[:n_rows])
-            weights = shares * response.weights[:n_rows]
-            own = weights * (1 - shares)
+            # In place, as with many classes fresh memory costs more than the arithmetic.
+            own = response.raw[:, :n_rows] - response.log_total[:n_rows]
+            weights = np.exp(own, out=own) * response.weights[:n_rows]
+            np.multiply(weights, np.subtract(1, own, out=own), out=own)
         if sizes is not None:
             least = own @ sizes / wanted
             places, kept = np.empty(n_rows, np.int64), np.empty(weights.shape[::-1])
@@ -53,6 +54,13 @@ class Curvature(NamedTuple):
         if (is_curved := own.any(axis=0)).all():
             return cls(objective.rows, weights)
         return cls(objective.rows[is_curved], weights.compress(is_curved, axis=1))
+
+    def masses(self) -> Floats:
+        """The sums of `diagonal_weights`, to within the rounding of the largest weights."""
+        weights, masses = self.weights, self.weights.sum(axis=1)
+        if len(weights) > 1:
+            masses -= np.einsum("ki,ki,i->k", weights, weights, 1 / weights.sum(axis=0))
+        return np.maximum(masses, 0)
 
     def diagonal_weights(self) -> Floats:
         """The weights of the block of the Hessian that belongs to each output alone."""

@@ -28,6 +28,9 @@ from sapwood._linear.convex.line_search import FLAT_ENOUGH, search_line
 from sapwood._linear.convex.penalty import Penalty
 from sapwood._linear.convex.products import add_rows, multiply_rows
 
+LOOSEST = 1e-2
+"""The most tolerance that a solver is given."""
+
 _BLOCK_CELLS, _MOST_BLOCK_ROWS = 4000, 256
 _FIRST_LENGTH = 2.0  # from no model, a classifier's first Newton step goes about half way
 _ROUNDING = 1e-13

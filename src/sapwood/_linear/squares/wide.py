@@ -12,7 +12,7 @@ from sapwood._linear.squares.nonnegative import MOST_COLUMNS
 from sapwood._linear.squares.problem import LEAST_SLACK, MOST_MAGNIFICATION, Problem, Recorder
 from sapwood._linear.squares.triangles import invert, pivoted_cholesky, row_squares, triangle
 
-_TILE = 256
+_LEAST_TILE, _MOST_TILE, _LEAST_TILES = 64, 256, 4
 _FEW_ALPHAS = 6  # an eigendecomposition costs about this many inverses
 
 
@@ -38,7 +38,8 @@ class Wide(Iterative):
                 kernel[before, part] = kernel[part, before].T
 
         transposed = X.T.tocsr() if sparse.issparse(X) else None
-        parts = blocks(len(kernel), _TILE)[::-1]
+        tile = min(max(-(-len(kernel) // _LEAST_TILES), _LEAST_TILE), _MOST_TILE)
+        parts = blocks(len(kernel), tile)[::-1]
         run(multiply, parts, self.settings.threads)
         filler, along = float(kernel.diagonal().max()) or 1.0, kernel @ level
         along -= (level @ along + filler) / 2 * level

@@ -1,4 +1,4 @@
-"""Warnings that name the user's line, by whichever route a fit was reached."""
+"""Warnings that name the user's line, by whichever route they were reached."""
 
 import sys
 import warnings
