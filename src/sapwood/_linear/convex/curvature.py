@@ -18,6 +18,7 @@ BLAS_COST = 0.1
 
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS = 60_000, 256
 _THIN = 0.04
+_TINY = np.finfo(float).tiny
 # Within a row, a class is only thinned out below this share of what a whole row must add.
 _CLASS_SHARE = 1 / 8
 _GOLDEN = (5**0.5 - 1) / 2
@@ -59,7 +60,8 @@ class Curvature(NamedTuple):
         """The sums of `diagonal_weights`, to within the rounding of the largest weights."""
         weights, masses = self.weights, self.weights.sum(axis=1)
         if len(weights) > 1:
-            masses -= np.einsum("ki,ki,i->k", weights, weights, 1 / weights.sum(axis=0))
+            totals = np.maximum(weights.sum(axis=0), _TINY)  # or an inverse could overflow
+            masses -= np.einsum("ki,ki,i->k", weights, weights, 1 / totals)
         return np.maximum(masses, 0)
 
     def diagonal_weights(self) -> Floats:
