@@ -19,7 +19,11 @@ from public_estimators import (
     steps_by_rows,
     target,
 )
+from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import get_tags
+
+import sapwood
 
 
 def cuts_anywhere(model):
@@ -184,3 +188,41 @@ def test_a_forked_child_fits_normally(kind):
     expected = fit_with_threads(kind)
     with multiprocessing.get_context("fork").Pool(1) as child:
         assert_array_equal(child.apply_async(fit_with_threads, [kind]).get(timeout=120), expected)
+
+
+@for_each(lambda model: get_tags(model).input_tags.sparse)
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
+def test_a_malformed_sparse_matrix_is_refused(kind, form):
+    """SciPy builds these without a word, and they would lead a kernel outside its arrays."""
+    X, s = standard_problem()
+    good, y = form(X), target(make(kind), s)
+    model, falling = make(kind).fit(good, y), good.indptr.copy()
+    falling[1] = falling[2] + 1
+    for indices, starts in [
+        (good.indices + 1, good.indptr),
+        (good.indices - 1, good.indptr),
+        (good.indices, falling),
+    ]:
+        bad = form((good.data, indices, starts), X.shape)
+        with pytest.raises(ValueError, match=r"indices|indptr|index pointer"):
+            bad.copy().check_format()
+        with pytest.raises(ValueError, match="malformed sparse"):
+            model.predict(bad)
+        with pytest.raises(ValueError, match="malformed sparse"):
+            make(kind).fit(bad, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sapwood.GridSearchCV(sapwood.Ridge(), {"alpha": [1, 2]}),
+        sapwood.VotingRegressor([("ridge", sapwood.Ridge())]),
+        sapwood.BaggingRegressor(sapwood.Ridge(), max_features=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_malformed_sparse_matrix_is_refused_before_it_is_cut(model):
+    X, s = standard_problem()
+    good = sparse.csc_array(X)
+    with pytest.raises(ValueError, match="its row indices run"):
+        model.fit(sparse.csc_array((good.data, good.indices + 10**8, good.indptr), X.shape), s)

@@ -25,6 +25,7 @@ from sapwood._core.arrays import Array
 from sapwood._core.checks import (
     check_columns,
     check_flat_target,
+    check_indices,
     check_target,
     forget_fit,
     is_routed,
@@ -142,6 +143,7 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         self._check_members()
         with whole_or_unchanged(self):
             forget_fit(self)
+            check_indices(X)
             (X,) = indexable(X)
             if len(getattr(X, "shape", ())) == 2:
                 check_columns(self, X, reset=True)

@@ -61,9 +61,28 @@ def _is_plain_csr(X: Any) -> bool:
     return is_csr and X.ndim == 2 and min(X.shape) > 0
 
 
+def check_indices(X: Any) -> None:
+    """SciPy builds a CSR or CSC matrix without looking at its indices, and kernels test none."""
+    if not (sparse.issparse(X) and X.format in ("csr", "csc") and X.ndim == 2):
+        return
+    line, length = ("column", X.shape[1]) if X.format == "csr" else ("row", X.shape[0])
+    if (X.indptr[1:] < X.indptr[:-1]).any():
+        raise ValueError("X is a malformed sparse matrix: its indptr must never fall.")
+    places = X.indices[: X.indptr[-1]]
+    # As unsigned numbers, negative ones are too great, so one pass finds both.
+    if len(places) and places.view(f"u{places.itemsize}").max() >= length:
+        raise ValueError(
+            f"X is a malformed sparse matrix: its {line} indices run from {places.min()} to "
+            f"{places.max()}, and must be from 0 to {length - 1}."
+        )
+
+
 def as_matrix(estimator: Any, X: Any) -> Matrix:
     """`X` as a NumPy array or a CSR or CSC matrix, in its own number type. NaN and inf pass."""
-    if is_plain(X) or _is_plain_csr(X):
+    if is_plain(X):
+        return X
+    check_indices(X)
+    if _is_plain_csr(X):
         return X
     refuse_dask(estimator, X)
     if np.ma.isMaskedArray(X):

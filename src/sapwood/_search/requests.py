@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from sapwood._core import parameters as allow
 from sapwood._core.caller import warn
-from sapwood._core.checks import is_routed, refuse_dask
+from sapwood._core.checks import check_indices, is_routed, refuse_dask
 from sapwood._data.folds import Fold
 from sapwood._search.quick_scores import Truth
 from sapwood._search.rows import count_rows
@@ -79,6 +79,7 @@ class Table(NamedTuple):
         cls, estimator: Any, X: Any, y: Any, cv: Any, arguments: Mapping[str, Any]
     ) -> "Table":
         refuse_dask("A search or a cross-validation", X, y, *arguments.values())
+        check_indices(X)
         X, y = indexable(X, y)
         every = np.arange(count_rows(X))  # indexing it checks folds, and turns masks into numbers
         classifies = hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)

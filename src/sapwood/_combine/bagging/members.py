@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_array, has_fit_parameter
 from sapwood._combine.bagging.samples import Batch
 from sapwood._combine.targets import certain_answer, widened
 from sapwood._core.arrays import Array, Floats, Integers
-from sapwood._core.checks import as_matrix, check_columns, is_plain, is_routed
+from sapwood._core.checks import as_matrix, check_columns, check_indices, is_plain, is_routed
 from sapwood._core.threads import blocks, count_threads, run
 from sapwood._data.folds import whole
 from sapwood._data.frames import from_other_library, is_frame
@@ -40,6 +40,7 @@ Respond = Callable[[Any, Any], Floats]
 def as_table(bag: Any, X: Any, *, reset: bool) -> Any:
     """`X` in a form whose rows and columns can be cut. Its cells are the members' to judge."""
     if issparse(X):
+        check_indices(X)
         X = X if X.format == "csc" else X.tocsr()
     elif np.ma.isMaskedArray(X):
         X = as_matrix(bag, X)
