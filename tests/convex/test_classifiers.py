@@ -253,3 +253,31 @@ def test_a_search_over_alpha_equals_separate_fits():
     models = [peer.LogisticRegression(C=1 / alpha, **EXACT) for alpha in alphas]
     expected = [cross_val_score(model, X, y, **options).mean() for model in models]
     assert_allclose(search.cv_results_["mean_test_score"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton-cd", "newton-cd-gram"])
+def test_the_newer_solvers_names_are_taken(solver):
+    X, y, _ = problem(3)
+    theirs = peer.LogisticRegression(**EXACT).fit(X, y)
+    assert_same_model(LogisticRegression(solver=solver).fit(X, y), theirs)
+
+
+def test_without_a_refit_alpha_is_the_mean_of_the_folds_choices():
+    X, y, _ = problem(2)
+    alphas, options = np.array([30, 3, 1, 0.3, 0]), {"cv": 5, "scoring": "neg_log_loss"}
+    models = [peer.LogisticRegression(C=1 / max(alpha, 1e-12), **EXACT) for alpha in alphas]
+    chosen = alphas[np.argmax([cross_val_score(each, X, y, **options) for each in models], axis=0)]
+    assert np.ptp(chosen)
+    found = LogisticRegressionCV(alphas=alphas, refit=False, tol=1e-10, **options).fit(X, y)
+    assert found.alpha_ == pytest.approx(chosen.mean())
+
+
+def test_a_vanishing_weight_counts_as_none():
+    """As at the far end of an exponential decay. So many coefficients take conjugate gradients."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 150))
+    y, weights = (X[:, :8] + rng.gumbel(size=(3000, 8))).argmax(axis=1), np.ones(3000)
+    weights[0] = 1e-315
+    ours = LogisticRegression(C=np.inf, tol=1e-10).fit(X, y, weights)
+    theirs = peer.LogisticRegression(C=np.inf, tol=1e-8, max_iter=1000).fit(X[1:], y[1:])
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-3)

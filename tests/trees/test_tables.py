@@ -173,6 +173,8 @@ def test_chosen_columns_are_read_as_a_category_type_is(kind, chosen, tmp_path):
     found = sapwood.load(tmp_path / "model").predict(X)
     np.testing.assert_array_equal(found, plain.fit(typed, y).predict(typed))
     assert abs(found - y).max() < 0.1
+    assert model.is_categorical_.tolist() == plain.is_categorical_.tolist() == [False, True]
+    assert plain.fit(X, y).is_categorical_ is None
     search = sapwood.GridSearchCV(plain, {"categorical_features": [None, chosen]}).fit(X, y)
     assert search.best_index_ == 1
     assert sapwood.BaggingRegressor(model, 3).fit(X, y).score(X, y) > 0.99

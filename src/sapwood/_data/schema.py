@@ -138,6 +138,11 @@ class Schema:
             counts[index] = len(column.levels)
         return counts
 
+    def category_mask(self) -> Flags | None:
+        """Which columns are categories, or None if there are none."""
+        is_category = self.level_counts() > 0
+        return is_category if is_category.any() else None
+
 
 _NUMBER = Column("number")
 _NEVER_FITTED = Schema(0, {})  # for a model whose coefficients were set by hand

@@ -26,12 +26,11 @@ from sapwood._linear.convex.penalty import Penalty
 from sapwood._linear.convex.solvers import minimise, solver_for
 from sapwood._linear.sharing import SharingClassifier
 
+_NEWTON_SOLVERS = "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"
 LOGISTIC_RULES = RULES | {
     "penalty": allow.NONE | allow.one_of("l1", "l2", "elasticnet", "deprecated"),
     "dual": allow.BOOLEAN,
-    "solver": allow.one_of(
-        "auto", "lbfgs", "liblinear", "newton-cd", "newton-cg", "newton-cholesky", "sag", "saga"
-    ),
+    "solver": allow.one_of("auto", "lbfgs", "liblinear", *_NEWTON_SOLVERS, "sag", "saga"),
 }
 _RULES = LOGISTIC_RULES | {
     "C": allow.number(0, ends="(]"),

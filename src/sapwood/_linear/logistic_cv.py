@@ -81,7 +81,7 @@ Attributes
 C_, l1_ratio_ : float
     The chosen values; the first of equals wins. (Repeated for each row of `coef_`.)
 alpha_ : float
-    The inverse of the chosen `C`.
+    The inverse of the chosen `C`. Without `refit`, the mean of the inverses of the folds' choices.
 Cs_, alphas_, l1_ratios_ : ndarray
     The values that were tried.
 scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_cs)
@@ -136,11 +136,10 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
             if np.isnan(scores.mean(axis=0)).all():
                 raise ValueError("No C has a score: the scorer gave NaN for every one.")
             choose = self._refit if self.refit else self._average
-            last = choose(samples, paths, scores, Cs, ratios)
+            last = choose(samples, paths, scores, Cs, alphas, ratios)
             self._warn([*fits, *last])
             steps = np.reshape([fit.outcome.steps for fit in fits], scores.shape).astype(np.int32)
             self.Cs_, self.alphas_, self.l1_ratios_ = Cs, alphas, np.array(asked)
-            self.alpha_ = float(alphas[Cs == self.C_][0]) if self.C_ in Cs else 1 / self.C_
             self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1]
             self.scores_: Any = scores
             self.n_iter_ = steps
@@ -213,10 +212,17 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
         return scores
 
     def _refit(
-        self, samples: Samples, paths: Floats, scores: Floats, Cs: Floats, ratios: Floats
+        self,
+        samples: Samples,
+        paths: Floats,
+        scores: Floats,
+        Cs: Floats,
+        alphas: Floats,
+        ratios: Floats,
     ) -> list[Fit]:
         C, ratio = np.unravel_index(np.nanargmax(scores.mean(axis=0).T), (len(Cs), len(ratios)))
         self.C_: Any = float(Cs[C])
+        self.alpha_ = float(alphas[C])
         self.l1_ratio_: Any = float(ratios[ratio])
         start = paths[:, ratio, C].mean(axis=0)
 
@@ -231,11 +237,18 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
         return [fit]
 
     def _average(
-        self, samples: Samples, paths: Floats, scores: Floats, Cs: Floats, ratios: Floats
+        self,
+        samples: Samples,
+        paths: Floats,
+        scores: Floats,
+        Cs: Floats,
+        alphas: Floats,
+        ratios: Floats,
     ) -> list[Fit]:
         best = np.nanargmax(scores.swapaxes(1, 2).reshape(len(scores), -1), axis=1)
         C, ratio = np.divmod(best, len(ratios))
         self.C_, self.l1_ratio_ = float(Cs[C].mean()), float(ratios[ratio].mean())
+        self.alpha_ = float(alphas[C].mean())
         point = paths[np.arange(len(paths)), ratio, C].mean(axis=0)
         self.coef_, self.intercept_ = point[:, :-1].copy(), point[:, -1].copy()
         return []

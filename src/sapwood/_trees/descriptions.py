@@ -60,6 +60,8 @@ verbose : int, default=0
 
 _ATTRIBUTES = """\
 feature_importances_ : ndarray of shape (n_features,)
+is_categorical_ : ndarray of shape (n_features,) or None
+    Which columns are categories. None if there are none.
 n_features_in_, n_outputs_ : int
 feature_names_in_ : ndarray of shape (n_features,)
     Only after a fit to a frame whose column names are all text.

@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood._cluster.partitions import by_partition
-from sapwood._core.arrays import Array, Floats, Integers, Matrix
+from sapwood._core.arrays import Array, Flags, Floats, Integers, Matrix
 from sapwood._core.checks import check_target, check_weights
 from sapwood._core.parameters import NONE, Rule, check_parameters, instance, one_of
 from sapwood._data.chosen import choose_categories, plain_choice
@@ -129,6 +129,11 @@ class TreeModel(MultiOutputMixin, TreeHolder):
 
     def _reading_key(self) -> str:
         return "" if self.categorical_features is None else repr(plain_choice(self))
+
+    @property
+    def is_categorical_(self) -> Flags | None:
+        self._fitted_trees()
+        return self._schema.category_mask()
 
     def _prepare(
         self,

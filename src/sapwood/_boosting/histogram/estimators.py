@@ -255,8 +255,7 @@ class HistogramBooster(Booster):
     @property
     def is_categorical_(self) -> Flags | None:
         self._fitted_trees()
-        is_category = self._schema.level_counts() > 0
-        return is_category if is_category.any() else None
+        return self._schema.category_mask()
 
 
 def _check_validation_arguments(
