@@ -80,3 +80,8 @@ def test_ctrl_c_keeps_the_best_model_so_far(monkeypatch):
     assert result.estimate == compare(signal(), models=["quick boosting", "extra trees"]).estimate
     with pytest.raises(KeyboardInterrupt):
         compare(signal(), models="splines")
+
+
+def test_a_limit_that_the_reading_uses_up_still_gives_a_model():
+    result = compare(signal(), time_limit=1e-9, test=signal())
+    assert len(result.model.predict(signal())) == len(signal())

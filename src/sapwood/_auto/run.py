@@ -67,7 +67,7 @@ def run_comparison(
         if holdout is not None and request.time_limit:
             # Predicting a row takes about a tenth of the time of learning from one.
             share = min(0.1 * len(holdout.exam.truth) / len(split.rows), 0.5)
-            clock.reserve += clock.left() * share
+            clock.reserve += max(clock.left(), 0) * share
         contest = Contest(bench, clock, cluster or ThreadExecutor(threads))
         contest.run(candidates, Detective(problem, clock, threads))
         while True:

@@ -18,7 +18,7 @@ def affordable_rows(seconds: float, threads: int, table: Table, target: Target) 
     n_texts = sum(reading.kind == "text" for reading in table.columns.values())
     n_outputs = target.n_classes if target.n_classes > 2 else 1
     cost = (_A_ROW + _A_CELL * len(table.columns)) * n_outputs**0.7 + _A_TEXT * n_texts
-    supply = max(seconds - _LOADING_SECONDS, seconds / 4) * min(threads, _MOST_USEFUL_THREADS)
+    supply = max(seconds - _LOADING_SECONDS, seconds / 4, 0) * min(threads, _MOST_USEFUL_THREADS)
     rows = supply / cost
     # Beyond many rows, more time is worth as much for more rounds as for more rows.
     return max(min(rows, (rows * _MANY_ROWS) ** 0.5), _FEWEST_ROWS)
