@@ -191,9 +191,11 @@ def test_cross_validation_equals_the_peers(options, n_classes):
         found, expected = getattr(ours, name), getattr(theirs, name)
         if isinstance(expected, dict):
             assert list(found) == list(expected)
-            found, expected = list(found.values()), list(expected.values())
+            found, expected = (np.array(list(each.values())) for each in (found, expected))
+            if "l1_ratios" not in options and expected.ndim > found.ndim:
+                expected = expected[:, :, :, 0]  # scikit-learn 1.10 has an axis for its one ratio
         assert_allclose(found, expected, atol=1e-4, strict=True, err_msg=name)
-    assert ours.n_iter_.shape == theirs.n_iter_.shape
+    assert ours.n_iter_.shape == theirs.n_iter_.shape[: ours.n_iter_.ndim]
     if options.get("scoring") != "neg_brier_score":  # it must be told which label is positive
         assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-4)
 

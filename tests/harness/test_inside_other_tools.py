@@ -1,7 +1,5 @@
 """Our estimators give scikit-learn's answers inside the tools that people wrap them in."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 import sklearn
@@ -11,7 +9,7 @@ from scipy import sparse
 from sklearn import ensemble, linear_model, tree
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.callback import ProgressBar
+from sklearn.callback import FitCallback
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.metrics import get_scorer
@@ -92,6 +90,19 @@ def test_optuna_tunes_a_booster():
     assert study.best_params == {"rounds": 50}
 
 
+class Listener(FitCallback):
+    n_fits = 0
+
+    def setup(self, estimator, context): ...
+
+    def on_fit_task_begin(self, estimator, context): ...
+
+    def on_fit_task_end(self, estimator, context): ...
+
+    def teardown(self, estimator, context):
+        self.n_fits += 1
+
+
 def test_a_search_s_callbacks_and_its_own_loop_are_honoured():
     class Stingy(sapwood.GridSearchCV):
         def _run_search(self, evaluate_candidates):
@@ -99,10 +110,9 @@ def test_a_search_s_callbacks_and_its_own_loop_are_honoured():
 
     grid = {"alpha": [1, 1e4]}
     assert Stingy(sapwood.Ridge(), grid).fit(X, SIGNAL).best_params_ == {"alpha": 7}
-    search = sapwood.GridSearchCV(sapwood.Ridge(), grid).set_callbacks(ProgressBar())
-    with mock.patch.object(ProgressBar, "teardown") as heard:
-        assert search.fit(X, SIGNAL).best_params_ == {"alpha": 1}
-    heard.assert_called_once()
+    search = sapwood.GridSearchCV(sapwood.Ridge(), grid).set_callbacks(listener := Listener())
+    assert search.fit(X, SIGNAL).best_params_ == {"alpha": 1}
+    assert listener.n_fits == 1
 
 
 def test_a_search_with_its_own_loop_keeps_the_rules_of_a_fit():
