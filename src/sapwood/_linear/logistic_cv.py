@@ -31,7 +31,7 @@ _RULES = LOGISTIC_RULES | {
 }
 _DEFAULT_COUNT = 10
 _LEAST_LOG = math.log(np.finfo(float).eps)  # where scikit-learn clips
-_WORTH_THREADS = 100_000  # cells
+_WORTH_THREADS = 100_000  # cells x outputs
 _METRICS_OF_PROBABILITIES = {
     "neg_brier_score": "brier_score_loss",
     "d2_brier_score": "d2_brier_score",
@@ -186,7 +186,9 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
                 fits += [path[place] for place in np.argsort(rising)]
             return list(zip(fits, self._score_fits(fits, fold[1]), strict=True))
 
-        threads = count_threads(self.n_jobs) if folds[0][0].X.size > _WORTH_THREADS else 1
+        n_outputs = len(self.classes_) if len(self.classes_) > 2 else 1
+        is_large = folds[0][0].X.size * n_outputs > _WORTH_THREADS
+        threads = count_threads(self.n_jobs) if is_large else 1
         fits, scores = zip(
             *(pair for fold in run(validate, folds, threads) for pair in fold), strict=True
         )

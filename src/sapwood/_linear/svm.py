@@ -30,7 +30,7 @@ _RULES = RULES | {
     "multi_class": allow.one_of("ovr"),
 }
 # Smaller problems are not worth threads. In larger ones, the threads share each class's rows.
-_LEAST_CELLS, _MOST_CELLS = 50_000, 4_000_000
+_LEAST_CELLS, _MOST_CELLS = 100_000, 4_000_000
 
 _Path = list[tuple[Floats, Floats, Outcome]]
 """One class's coefficients and intercept, for each C."""

@@ -17,7 +17,8 @@ from sapwood._linear.convex.direct import solve_directly
 from sapwood._linear.convex.objective import Objective, Outcome
 from sapwood._linear.convex.standardised import Standardised
 
-_ROWS_A_COLUMN = 60
+# A sampled row serves every class, so with many classes each needs fewer rows of its own.
+_ROWS_A_COLUMN, _LEAST_ROWS_A_COLUMN, _FEW_OUTPUTS = 60, 15, 5
 _MOST_COEFFICIENTS = 2000
 _LEAST_CONJUGATE_STEPS, _DIRECT_STEPS = 15, 20
 _FORCING = 0.3
@@ -37,8 +38,9 @@ class Newton:
         self.objective, self.standardised = objective, standardised or Standardised(objective)
         self.last_step = np.zeros_like(objective.coef)
         self._is_direct = objective.is_small
-        width = len(objective.factors)
-        self._n_wanted = float(min(_ROWS_A_COLUMN * width, max(objective.design.n_rows, 3 * width)))
+        n_outputs, width = objective.coef.shape
+        rows = max(_ROWS_A_COLUMN * min(_FEW_OUTPUTS / n_outputs, 1), _LEAST_ROWS_A_COLUMN)
+        self._n_wanted = float(min(rows * width, max(objective.design.n_rows, 3 * width)))
         # Added to the curvature of each standardised coefficient. Far from the optimum, rare large
         # values let a step fling rows to the wrong side, which the Hessian gives no warning of.
         self._damping = 0.0
