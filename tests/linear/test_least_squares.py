@@ -264,3 +264,15 @@ def test_sparse_coefficients_predict_every_target():
 @pytest.mark.parametrize("shape", [(30, 4), (4, 30)])
 def test_a_positive_fit_names_its_route(shape):
     assert Ridge(positive=True).fit(*problem(*shape)).solver_ == "active_set"
+
+
+def test_threads_share_a_long_sparse_fit_and_change_no_bit(monkeypatch):
+    X = sparse.random_array((20_000, 6000), density=0.004, rng=0, format="csr")
+    y = X @ np.cos(np.arange(6000))
+    fits = []
+    for threads in "12":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        fits.append(Ridge().fit(X, y))
+    residuals = y - fits[0].predict(X)
+    assert_allclose(X.T @ residuals, fits[0].coef_, atol=1e-5)  # the normal equations
+    assert (fits[0].solver_, fits[0].coef_.tolist()) == ("sparse_cg", fits[1].coef_.tolist())

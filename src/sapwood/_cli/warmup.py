@@ -82,6 +82,7 @@ def _fits(X: Any, y: Any) -> Iterator[tuple[Any, Any, Any]]:
             model = kind(**{name: count for name, count in few.items() if name in known})
             for target in (y > 0, np.digitize(y, [-1, 1])) if is_classifier(model) else (y,):
                 yield from ((model, rows, target) for rows in forms)
+    yield sapwood.Ridge(), sparse.eye_array(len(y), format="csr"), y  # wide enough to iterate
 
 
 if __name__ == "__main__":

@@ -151,7 +151,7 @@ class Design:
 
     def total(self, work: Callable[[slice], Any], effort: float = 1) -> Any:
         """The sum of `work(part)` over parts of the rows. `effort` is its cost, in passes."""
-        return _total(work, self.rows, self.threads, effort)
+        return total_over(self.rows, work, self.threads, effort)
 
 
 def by_rows(X: Matrix) -> Matrix:
@@ -170,7 +170,7 @@ def _cells(rows: Lines) -> int:
     return stored + _CELLS_A_ROW * rows.n_lines
 
 
-def _total(work: Callable[[slice], Any], rows: Lines, threads: int, effort: float) -> Any:
+def total_over(rows: Lines, work: Callable[[slice], Any], threads: int, effort: float = 1) -> Any:
     # Each part returns a few lines' worth of sums, which must stay small beside the part itself.
     wanted = min(_cells(rows) * effort / _TASK_CELLS, len(rows.values) / (16 * rows.length))
     return total_in_parts(work, rows.n_lines, wanted, threads)
@@ -195,7 +195,7 @@ def _mean_and_mean_square(X: Matrix, weights: Floats, threads: int) -> tuple[Flo
         return sums
 
     with np.errstate(over="ignore", invalid="ignore"):
-        mean, squares = _total(add_up, rows, threads, 1)[:, : rows.length]
+        mean, squares = total_over(rows, add_up, threads)[:, : rows.length]
     check_squares(squares)
     return mean, squares
 

@@ -1,14 +1,18 @@
 """Too large to factor: conjugate gradients, which need only products with the centred columns."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
-from sapwood._core.threads import raise_if_stopped, run
+from sapwood._core.threads import count_threads, raise_if_stopped, run
+from sapwood._data.lines import Lines
 from sapwood._data.moments import Centre, find_centre
 from sapwood._data.numeric import check_squares
 from sapwood._data.samples import Samples
 from sapwood._linear.squares.problem import Problem, Settings
+from sapwood._linear.squares.products import add_up, dot_each
 from sapwood._linear.squares.triangles import row_squares
 
 _ORDINARY_RANGE = 1e3
@@ -50,11 +54,21 @@ class Iterative(Problem):
         sums = np.concatenate([[roots @ roots], self.transposed @ roots, roots @ Y])
         return sums, np.concatenate([sums[:1], squares, row_squares(Y.T)]), sums
 
-    def times(self, coef: Floats) -> Floats:
-        return self.X @ coef - np.multiply.outer(self.roots, self.offset @ coef)
+    @cached_property
+    def sparse_rows(self) -> Lines | None:
+        return Lines.of(self.X) if sparse.issparse(self.X) else None
 
-    def transposed_times(self, residuals: Floats) -> Floats:
-        return self.transposed @ residuals - np.multiply.outer(self.offset, self.roots @ residuals)
+    def times(self, coef: Floats, threads: int = 1) -> Floats:
+        rows = self.sparse_rows if coef.ndim == 1 else None
+        product = dot_each(rows, coef, threads) if rows else self.X @ coef
+        product -= np.multiply.outer(self.roots, self.offset @ coef)
+        return product
+
+    def transposed_times(self, residuals: Floats, threads: int = 1) -> Floats:
+        rows = self.sparse_rows if residuals.ndim == 1 else None
+        product = add_up(rows, residuals, threads) if rows else self.transposed @ residuals
+        product -= np.multiply.outer(self.offset, self.roots @ residuals)
+        return product
 
     def solve(self, alpha: float, targets: Integers) -> Floats:
         return self._descend(alpha, targets, positive=False)
@@ -82,6 +96,7 @@ class _Descent:
 
     def __init__(self, problem: Iterative, y: Floats, alpha: float) -> None:
         self.problem, self.y, self.alpha = problem, y, alpha
+        self.threads = count_threads(None)  # this target's share
         self.varying = problem.spread > problem.noise
         self.curvature = np.where(self.varying, problem.spread**2 + alpha, np.inf)
         self.scaling = 1 / self.curvature
@@ -135,7 +150,7 @@ class _Descent:
         return False
 
     def _slope(self, residuals: Floats) -> Floats:
-        return self.problem.transposed_times(residuals) - self.alpha * self.coef
+        return self.problem.transposed_times(residuals, self.threads) - self.alpha * self.coef
 
     def _iterate(self, preconditioner: Floats, scaling: Floats, budget: int) -> bool:
         """Conjugate gradients from `coef`. Returns whether the goal was met."""
@@ -148,7 +163,7 @@ class _Descent:
             size = float(squares @ preconditioner)
             direction *= size / last_size
             direction += preconditioner * slope
-            fitted = self.problem.times(direction)
+            fitted = self.problem.times(direction, self.threads)
             length = size / (fitted @ fitted + self.alpha * (direction @ direction))
             self.coef += length * direction
             residuals -= length * fitted
