@@ -188,3 +188,24 @@ def test_exact_sampling_and_stopping_are_as_good(target):
     assert_allclose(ours.oob_improvement_[1:], -np.diff(ours.oob_scores_))
     assert ours.oob_improvement_[0] == pytest.approx(theirs.oob_improvement_[0], rel=0.3)
     assert ours.oob_scores_[:10].mean() == pytest.approx(theirs.oob_scores_[:10].mean(), rel=0.15)
+
+
+@pytest.mark.parametrize("verbose", [1, 2])
+@pytest.mark.parametrize("subsample", [1.0, 0.5])
+def test_verbose_reports_the_same_rounds(verbose, subsample, capsys):
+    tables = []
+    for library in (sapwood, sklearn.ensemble):
+        model = library.GradientBoostingRegressor(verbose=verbose, subsample=subsample)
+        model.set_params(n_estimators=35).fit(X[:200], signal[:200])
+        header, *rows = map(str.split, capsys.readouterr().out.splitlines())
+        rounds = [int(row[0]) for row in rows]
+        shown = [float(row[1]) for row in rows]
+        assert_allclose(shown, model.train_score_[np.subtract(rounds, 1)], atol=1e-4)
+        tables.append((header, rounds))
+    assert tables[0] == tables[1]
+
+
+@pytest.mark.parametrize("init", [sapwood.Ridge(), LogisticRegression])
+def test_a_start_without_probabilities_is_refused(init):
+    with pytest.raises(ValueError, match=r"'init'.*an estimator with predict_proba"):
+        sapwood.GradientBoostingClassifier(init=init).fit(X, TARGETS["two"])

@@ -189,3 +189,20 @@ def test_progress_shows_only_where_someone_watches(watched, verbose, shown, monk
     printed = capsys.readouterr().err
     assert "of 4 fits" not in printed  # the inner search
     assert ("1 of 3 fits" in printed and printed.endswith(shown)) if shown else not printed
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scoring", ["r2", ["r2", "neg_max_error"]])
+@pytest.mark.parametrize("train", [False, True])
+def test_verbose_prints_the_scores_of_each_fit(scoring, train, capsys):
+    X, y, *_ = problem(Ridge(), 0)
+    settings = {"scoring": scoring, "return_train_score": train, "refit": False, "verbose": 2}
+    results = GridSearchCV(Ridge(), {"alpha": [1, -1, 9]}, cv=2, **settings).fit(X, y).cv_results_
+    lines = capsys.readouterr().out.splitlines()[1:]
+    name = "score" if scoring == "r2" else "r2"
+    score = f"{results[f'split1_test_{name}'][2]:.4g}"
+    if train:
+        score = f"(train={results[f'split1_train_{name}'][2]:.4g}, test={score})"
+    assert len(lines) == 6
+    assert "[CV 1/2] alpha=-1; failed" in lines
+    assert any(line.startswith(f"[CV 2/2] alpha=9; {name}={score}") for line in lines)

@@ -10,7 +10,7 @@ random_state : int, RandomState or None, default=None
 n_jobs : int, default=None
     Threads; None means every usable core. The result does not depend on it.
 verbose : int, default=0
-    If positive, report each round on standard error."""
+    If positive, print the progress of the rounds."""
 
 HISTOGRAM_NUMBERS = """\
 loss : str or callable, default="squared_error"

@@ -24,7 +24,8 @@ n_jobs : int, default=None
     For sapwood's models, the threads: None means every usable core. For others, joblib's
     workers: None means one.
 verbose : int, default=0
-    If not 0, report progress on standard error even when that is not a terminal.
+    1 counts the fits on standard error, even when that is not a terminal. From 2, each fit
+    that is scored prints a line instead.
 pre_dispatch : int or str
     How many tasks joblib queues ahead.
 client : distributed.Client or str, default=None

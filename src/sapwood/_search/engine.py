@@ -40,6 +40,7 @@ def run_trials(
     verbose: bool = False,
     pre_dispatch: Any = "2*n_jobs",
     advance: Callable[[int], None] | None = None,
+    announce: Callable[[int, int, Outcome], None] | None = None,
     client: Any = None,
 ) -> list[list[Outcome]]:
     """Fit each entry to each fold's training rows. Returns the outcomes by entry and then by fold.
@@ -55,7 +56,7 @@ def run_trials(
     groups = make_groups(entries)
     ours, others = ([group for group in groups if group.is_ours == flag] for flag in (True, False))
     outcomes: list[list[Any]] = [[None] * len(folds) for _ in entries]
-    job = Job(X, y, observe, catch, get_config())
+    job = Job(X, y, observe, catch, get_config(), announce=announce)
     with connected(client) as cluster, counting(len(entries) * len(folds), verbose) as count:
         count = advance or count
         if cluster is not None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from sapwood._core.parameters import check_parameters
 from sapwood._search.engine import run_trials
 from sapwood._search.plan import Entry
 from sapwood._search.requests import RULES, Routes, Table
-from sapwood._search.scoring import Scoring
+from sapwood._search.scoring import SINGLE, Scoring
 from sapwood._search.trials import Trial
 from sapwood._search.units import Outcome
 
@@ -49,6 +50,28 @@ class _Observer:
         )
 
 
+def _pick(scores: Any, name: str) -> Any:
+    """After a failure, one `error_score` stands for all."""
+    return scores[name] if isinstance(scores, dict) else scores
+
+
+def _announce(
+    candidates: Sequence[Mapping[str, Any]], n_folds: int, place: int, fold: int, outcome: Outcome
+) -> None:
+    results = ["failed"]
+    if seen := outcome.value:
+        tests = seen.test if isinstance(seen.test, dict) else {SINGLE: seen.test}
+        results = [
+            f"{name}={score:.4g}"
+            if seen.train is None
+            else f"{name}=(train={_pick(seen.train, name):.4g}, test={score:.4g})"
+            for name, score in tests.items()
+        ]
+    settings = ", ".join(f"{name}={value}" for name, value in candidates[place].items())
+    parts = "; ".join(filter(None, [settings, *results]))
+    print(f"[CV {fold + 1}/{n_folds}] {parts}\n", end="")  # in one write, as threads share it
+
+
 @dataclass
 class Evaluation:
     estimator: Any
@@ -80,7 +103,8 @@ class Evaluation:
             _Observer(scoring, train_scores, models),
             n_jobs=self.n_jobs,
             catch=self.error_score != "raise",
-            verbose=bool(self.verbose),
+            verbose=self.verbose == 1,
+            announce=partial(_announce, candidates, len(table.folds)) if self.verbose > 1 else None,
             pre_dispatch=self.pre_dispatch,
             client=self.client,
         )
@@ -92,9 +116,7 @@ class Evaluation:
 
         def tabulate(scores: list[Any]) -> dict[str, Floats]:
             return {
-                name: np.reshape(
-                    [s[name] if isinstance(s, dict) else s for s in scores], shape
-                ).astype(float)
+                name: np.reshape([_pick(each, name) for each in scores], shape).astype(float)
                 for name in names
             }
 

@@ -31,6 +31,8 @@ class Job:
     """scikit-learn's, which belongs to a thread."""
     tables: Mapping[Hashable, Shared] = field(default_factory=dict)
     advance: Callable[[int], None] | None = None
+    announce: "Callable[[int, int, Outcome], None] | None" = None
+    """Hears of each entry's place, the fold's number and the outcome, wherever the fit ran."""
 
 
 class Unit(NamedTuple):
@@ -156,5 +158,8 @@ class _Worker:
     def _record(self, members: list[Member], outcome: Outcome) -> None:
         raise_if_stopped()  # or a thread would go on through its candidates after Ctrl-C
         self.outcomes.update(dict.fromkeys((member.place for member in members), outcome))
+        if self.job.announce:
+            for member in members:
+                self.job.announce(member.place, self.unit.number, outcome)
         if self.job.advance:
             self.job.advance(len(members))

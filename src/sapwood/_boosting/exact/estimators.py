@@ -54,7 +54,6 @@ _PARAMETERS = _TREE_PARAMETERS | {
     "n_estimators": integer(1),
     "subsample": number(0, 1, "(]"),
     "criterion": one_of("deprecated", "friedman_mse", "squared_error"),
-    "init": NONE | one_of("zero") | Rule("an estimator", lambda value: hasattr(value, "fit")),
     "warm_start": BOOLEAN,
     "validation_fraction": number(0, 1, "()"),
     "n_iter_no_change": NONE | integer(1),
@@ -62,6 +61,13 @@ _PARAMETERS = _TREE_PARAMETERS | {
     "verbose": VERBOSE,
     "n_jobs": N_JOBS,
 }
+
+
+def _start_with(method: str) -> Rule:
+    def is_able(model: Any) -> bool:
+        return hasattr(model, "fit") and hasattr(model, method) and not isinstance(model, type)
+
+    return NONE | one_of("zero") | Rule(f"an estimator with {method}", is_able)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -112,7 +118,8 @@ class ExactBooster(Booster):
         return self
 
     def _fit(self, source: Source, y: Any, sample_weight: Any, monitor: Any = None) -> None:
-        check_parameters(self, _PARAMETERS | self._rules)
+        start = _start_with("predict_proba" if is_classifier(self) else "predict")
+        check_parameters(self, _PARAMETERS | self._rules | {"init": start})
         rows, is_warm = self._begin(source, y, sample_weight)
         stops_early = self.n_iter_no_change is not None
         sets = self._hold_out(rows, self.validation_fraction) if stops_early else [rows]

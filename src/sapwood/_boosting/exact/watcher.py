@@ -1,6 +1,6 @@
 """An exact booster's scores, early stopping and monitor."""
 
-import sys
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ class ExactWatcher:
         self._rates, self._validation = list(model._rates), [np.inf] * (model.n_iter_no_change or 0)
 
     def begin(self, rounds: Any, key: int) -> None:
+        self._started, self._earlier = monotonic(), len(self._rates)
+        if self._model.verbose:
+            bagging = ["OOB Improve"] * (self._model.subsample < 1)
+            _print_row("Iter", "Train Loss", *bagging, "Remaining Time")
         if self._validation:
             self._tol = relative_tolerance(self._model.tol, self._factor * rounds.mean_loss(1))
         if self._model.subsample < 1:
@@ -45,15 +49,20 @@ class ExactWatcher:
             inside = self._factor * rounds.mean_loss(0)
         scores["train_score_"].append(inside)
         if model.verbose:
-            print(
-                f"round {index + 1} of {model.n_estimators}, train loss {inside:.5g}",
-                file=sys.stderr,
-            )
+            self._print_round(index + 1)
         if self._monitor is not None:
             self.publish()
             if self._monitor(index, model, {"raw_predictions": rounds.raw(0).copy()}):
                 return True
         return self._is_stale(rounds)
+
+    def _print_round(self, number: int) -> None:
+        """At `verbose=1`, only the rounds 1, 2, ... 10, 20, ... 100, 200, ... of this fit."""
+        model, done = self._model, number - self._earlier
+        if model.verbose > 1 or len(str(done).rstrip("0")) == 1:
+            names = ["train_score_"] + ["oob_improvement_"] * (model.subsample < 1)
+            left = (monotonic() - self._started) / done * (model.n_estimators - number)
+            _print_row(number, *(f"{self._scores[name][-1]:.5g}" for name in names), f"{left:.2f}s")
 
     def _is_stale(self, rounds: Rounds) -> bool:
         if not self._validation:
@@ -70,3 +79,7 @@ class ExactWatcher:
                 setattr(self._model, name, np.array(scores[:n_rounds]))
         if self._scores["oob_scores_"]:
             self._model.oob_score_ = self._scores["oob_scores_"][:n_rounds][-1]
+
+
+def _print_row(first: object, *rest: str) -> None:
+    print(f"{first:>10}", *(cell.rjust(16) for cell in rest))

@@ -1,7 +1,6 @@
 """A histogram booster's scores, early stopping and callback."""
 
 import copy
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -57,7 +56,7 @@ class HistogramWatcher:
         if model.verbose:
             pairs = zip(("train", "validation"), self._scores, strict=True)
             shown = "".join(f", {name} score {scores[-1]:.5g}" for name, scores in pairs if scores)
-            print(f"round {index + 1} of {model.max_iter}{shown}", file=sys.stderr)
+            print(f"round {index + 1} of {model.max_iter}{shown}")
         if self._callback is not None:
             self.publish()
             return bool(self._callback(model)) or is_stale
