@@ -1,4 +1,3 @@
-import io
 import pickle
 import zipfile
 from collections import Counter
@@ -162,22 +161,37 @@ def test_a_newer_format_asks_for_an_upgrade(tree, file):
         sapwood.load(file)
 
 
-def npy_header(descr, shape):
-    buffer = io.BytesIO()
-    header = {"descr": descr, "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_2_0(buffer, header)
-    return buffer.getvalue()
+@pytest.mark.parametrize(
+    "layout",
+    [["<f8", [10**12]], ["<f8", [-1]], ["<f8", [2**62, 4]], ["<U0", [10**12]], ["|O", [1]]],
+    ids=str,
+)
+def test_an_array_must_be_plain_data_within_the_file(tree, file, layout):
+    sapwood.save(tree, file)
+    rewrite_document(file, lambda doc: doc["arrays"].insert(1, [*layout, "C"]))
+    with pytest.raises(ModelFileError, match="array 1 is not as"):
+        sapwood.load(file)
+
+
+def test_arrays_load_aligned_writable_and_in_their_order(tree, file):
+    table = np.asfortranarray(np.arange(6.0).reshape(2, 3))
+    tree.extra_ = [np.arange(3, dtype="u1"), table, np.arange(3, dtype=">i4")]
+    _, loaded, swapped = round_trip(tree, file).extra_
+    assert (loaded.flags.aligned, loaded.flags.writeable, loaded.flags.fnc) == (True, True, True)
+    assert_array_equal(swapped, np.arange(3, dtype="i4"), strict=True)
+
+
+def document(model):
+    return '{"format_version":1,"arrays":[],"model":' + model + "}"
 
 
 @pytest.mark.parametrize(
     ("members", "cause"),
     [
-        ({"0.npy": npy_header("<f8", (10**12,)) + bytes(8)}, "header of 0.npy"),
-        ({"0.npy": npy_header("<U0", (10**12,))}, "header of 0.npy"),
-        ({"0.npy": npy_header("|O", (1,)) + bytes(8)}, "header of 0.npy"),
+        ({"arrays.bin": b""}, "array 0"),
         ({"model.json": "[" * 100_000}, "recursion|overflow"),
-        ({"model.json": '{"format_version":1,"model":' + "[" * 99 + "]" * 99 + "}"}, "nests"),
-        ({"model.json": '{"format_version":1,"model":[1]}'}, "no model"),
+        ({"model.json": document("[" * 99 + "]" * 99)}, "nests"),
+        ({"model.json": document("[1]")}, "no model"),
     ],
 )
 def test_malformed_members_are_refused(tree, file, members, cause):
@@ -189,7 +203,7 @@ def test_malformed_members_are_refused(tree, file, members, cause):
 
 def test_nothing_is_ever_decompressed(tree, file):
     sapwood.save(tree, file)
-    rewrite(file, lambda old: old.update({"0.npy": bytes(10**7)}), zipfile.ZIP_DEFLATED)
+    rewrite(file, lambda old: old.update({"arrays.bin": bytes(10**7)}), zipfile.ZIP_DEFLATED)
     with pytest.raises(ModelFileError, match="compressed"):
         sapwood.load(file)
 
@@ -227,13 +241,7 @@ def test_a_file_sets_only_data(tree, file, state, cause):
 
 
 def test_a_record_is_checked_as_it_loads(tree, file):
-    def shorten_arrays(members):
-        for name in list(members)[1:]:
-            buffer, array = io.BytesIO(), np.load(io.BytesIO(members[name]))
-            np.lib.format.write_array(buffer, array[:1] if array.ndim else array, (2, 0))
-            members[name] = buffer.getvalue()
-
     sapwood.save(tree, file)
-    rewrite(file, shorten_arrays)
-    with pytest.raises(ModelFileError, match="damaged"):
+    rewrite(file, lambda old: old.update({"arrays.bin": bytes(len(old["arrays.bin"]))}))
+    with pytest.raises(ModelFileError, match=r"damaged.*trees have invalid"):
         sapwood.load(file)

@@ -1,18 +1,21 @@
-"""The model file: an uncompressed zip of `model.json` and the arrays `0.npy`, `1.npy`, ...
+"""The model file: an uncompressed zip of `model.json` and `arrays.bin`.
 
 Nothing is compressed, so saving and loading run at the speed of the disk, and the arrays of a file
-never take more memory than the file takes space.
+never take more memory than the file takes space. They share one member, as opening a member costs
+more than reading most arrays.
 """
 
 import hashlib
 import json
 import math
+import operator
 import os
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from sapwood import __version__
 from sapwood._core.arrays import Array
@@ -21,8 +24,8 @@ from sapwood._storage.state import put_together, take_apart
 
 FORMAT_VERSION = 1
 MOST_JSON_BYTES = 2**27
-_DOCUMENT = "model.json"
-_NPY_VERSION = (2, 0)
+_DOCUMENT, _ARRAYS = "model.json", "arrays.bin"
+_ALIGNMENT = 16
 # A zip begins with its first member's 30-byte header and name.
 _NAME_OFFSET = 30
 _CHUNK_BYTES = 2**18
@@ -60,16 +63,26 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def write_model(model: Any, file: BinaryIO) -> None:
     document, arrays = take_apart(model)
-    header = {"format_version": FORMAT_VERSION, "sapwood_version": __version__}
-    text = json.dumps({**header, "model": document}, allow_nan=False, separators=(",", ":"))
+    orders = ["F" if array.flags.fnc else "C" for array in arrays]
+    contents = {
+        "format_version": FORMAT_VERSION,
+        "sapwood_version": __version__,
+        "model": document,
+        "arrays": [
+            [dtype_to_descr(array.dtype), array.shape, order]
+            for array, order in zip(arrays, orders, strict=True)
+        ],
+    }
+    text = json.dumps(contents, allow_nan=False, separators=(",", ":"))
     if len(text) > MOST_JSON_BYTES:
         raise ValueError(f"Cannot save a model with over {MOST_JSON_BYTES >> 20} MiB of text.")
     with ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal models make equal files.
         archive.writestr(ZipInfo(_DOCUMENT), text)
-        for index, array in enumerate(arrays):
-            with archive.open(ZipInfo(f"{index}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, _NPY_VERSION, allow_pickle=False)
+        with archive.open(ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
+            for array, order in zip(arrays, orders, strict=True):
+                member.write(array.ravel(order).view(np.uint8))
+                member.write(bytes(-array.nbytes % _ALIGNMENT))
         archive.comment = _seal(archive)
 
 
@@ -106,7 +119,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def _read(file: BinaryIO, path: str | os.PathLike[str]) -> Any:
     with ZipFile(file) as archive:
-        first, *rest = members = archive.infolist()
+        first = (members := archive.infolist())[0]
         if first.file_size > MOST_JSON_BYTES:
             raise ValueError(f"it holds over {MOST_JSON_BYTES >> 20} MiB of text")
         with archive.open(_stored(first)) as member:
@@ -120,8 +133,8 @@ def _read(file: BinaryIO, path: str | os.PathLike[str]) -> Any:
             raise ValueError("its parts claim to be larger than the whole file")
         if archive.comment != _seal(archive):
             raise ValueError("its checksum does not match")
-        arrays = [_read_array(archive, _stored(info)) for info in rest]
-    return put_together(contents["model"], arrays)
+        data = _read_bytes(archive, _stored(archive.getinfo(_ARRAYS)))
+    return put_together(contents["model"], _cut_into_arrays(data, contents["arrays"]))
 
 
 def _stored(info: ZipInfo) -> ZipInfo:
@@ -136,17 +149,23 @@ def _seal(archive: ZipFile) -> bytes:
     return hashlib.sha256(listing.encode()).hexdigest().encode()
 
 
-def _read_array(archive: ZipFile, info: ZipInfo) -> Array:
+def _read_bytes(archive: ZipFile, info: ZipInfo) -> Array:
+    """In chunks, so that a large model is not held twice."""
+    data = np.empty(info.file_size, np.uint8)
     with archive.open(info) as member:
-        if np.lib.format.read_magic(member) != _NPY_VERSION:
-            raise ValueError(f"{info.filename} is not an array of ours")
-        shape, is_fortran, dtype = np.lib.format.read_array_header_2_0(member)
-        size = info.file_size - member.tell()
-        if dtype.hasobject or not dtype.itemsize or math.prod(shape) * dtype.itemsize != size:
-            raise ValueError(f"the header of {info.filename} does not describe its contents")
-        # NumPy's reader would parse the header again, which is most of the time for a small array.
-        data = np.empty(size, np.uint8)
-        for start in range(0, size, _CHUNK_BYTES):
+        for start in range(0, len(data), _CHUNK_BYTES):
             data[start : start + _CHUNK_BYTES] = np.frombuffer(member.read(_CHUNK_BYTES), np.uint8)
-    array = np.ndarray(shape, dtype, data, order="F" if is_fortran else "C")
-    return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
+    return data
+
+
+def _cut_into_arrays(data: Array, layouts: list[Any]) -> list[Array]:
+    arrays, start = [], 0
+    for description, shape, order in layouts:
+        dtype = descr_to_dtype(description)
+        end = start + math.prod(map(operator.index, shape)) * dtype.itemsize
+        if dtype.hasobject or not dtype.itemsize or not start <= end <= len(data):
+            raise ValueError(f"array {len(arrays)} is not as it is described")
+        array = data[start:end].view(dtype).reshape(shape, order=order)
+        arrays.append(array if dtype.isnative else array.astype(dtype.newbyteorder("=")))
+        start = end + -end % _ALIGNMENT
+    return arrays
