@@ -58,8 +58,7 @@ def of_model(model: Model, table: Table, has_text: bool, folder: Path, library: 
     weights = {} if table.weights is None else {"sample_weight": table.weights}
     yield "fit", partial(estimator.fit, X, y, **weights)
     for method in _METHODS:
-        is_shared = all(hasattr(model.build(each), method) for each in ("sapwood", "sklearn"))
-        if is_shared and not (has_text and method == "apply"):
+        if hasattr(estimator, method):  # a stack has its methods only once it is fitted
             yield method, partial(getattr(estimator, method), X)
     yield "one row", partial(estimator.predict, X[:1])
     save, load = (
@@ -130,17 +129,18 @@ def main() -> None:
     with TemporaryDirectory() as folder, threadpool_limits(THREADS):
         for label, operations in cases(Path(folder), arguments.only):
             # Our first run may compile.
-            for library, least_runs in (("sapwood", 2), ("sklearn", 1)):
-                for name, call in operations(library):
-                    times.setdefault(name, {}).setdefault(label, []).append(
-                        seconds(call, least_runs)
-                    )
+            ours, theirs = (
+                {name: seconds(call, least_runs) for name, call in operations(library)}
+                for library, least_runs in (("sapwood", 2), ("sklearn", 1))
+            )
+            for name in filter(theirs.__contains__, ours):
+                times.setdefault(name, {})[label] = [ours[name], theirs[name]]
             if arguments.record:
                 arguments.record.write_text(json.dumps(times))
     rows = [(b / a, a, name, label) for name in times for label, (a, b) in times[name].items()]
-    for ratio, ours, name, label in sorted(rows):
-        if ratio < 1 and ours > _NOTICEABLE:
-            print(f"| {label} | {name} | {1e3 * ours:.0f} ms | {ratio:.2f} |")
+    for ratio, taken, name, label in sorted(rows):
+        if ratio < 1 and taken > _NOTICEABLE:
+            print(f"| {label} | {name} | {1e3 * taken:.0f} ms | {ratio:.2f} |")
     groups = {name: {name} for name in times} | {"All": set(times)}
     for name, members in (groups | {"Without files": times.keys() - {"save", "load"}}).items():
         ratios = [ratio for ratio, _, each, _ in rows if each in members]

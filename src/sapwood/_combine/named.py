@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 from sklearn.base import (
-    BaseEstimator,
     ClassifierMixin,
     MetaEstimatorMixin,
     OneToOneFeatureMixin,
@@ -32,6 +31,7 @@ from sapwood._core.checks import (
     refuse_dask,
     whole_or_unchanged,
 )
+from sapwood._core.estimator import Estimator
 from sapwood._core.threads import count_threads, with_threads
 from sapwood._data.classes import encode_classes
 from sapwood._search.rows import count_rows
@@ -62,7 +62,7 @@ SPLITTER = "__splitter"  # no member can have this name
 RULES = {"estimators": _MEMBERS, "n_jobs": allow.N_JOBS, "verbose": allow.VERBOSE}
 
 
-class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
+class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, Estimator):
     # It only passes weights on, so it makes no request of its own.
     __metadata_request__fit: ClassVar = {"sample_weight": UNUSED}
     _rules: ClassVar[Mapping[str, allow.Rule]]

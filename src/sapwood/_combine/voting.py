@@ -16,6 +16,7 @@ from sapwood._combine.targets import is_frozen
 from sapwood._core import parameters as allow
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.checks import check_weights
+from sapwood._core.links import likeliest
 
 _RULES = RULES | {"weights": allow.NONE | allow.several(allow.number(-np.inf, ends="()"))}
 _WEIGHTS = """\
@@ -120,7 +121,7 @@ array(['b'], dtype='<U1')
     def predict(self, X: Any) -> Array:
         """The class that wins each row's vote, of shape (n_samples,)."""
         tally = self.predict_proba(X) if self._is_soft() else self._count(X)
-        return self.classes_.take(tally.argmax(axis=1))
+        return self.classes_.take(likeliest(tally))
 
     def _has_probabilities(self) -> bool:
         if self.voting != "soft":

@@ -21,6 +21,7 @@ Measure: TypeAlias = Literal["number", "date"]
 _SECOND = np.timedelta64(1, "s")
 _EPOCH = np.datetime64(0, "s")
 _EXACT_INTEGERS = 2**53
+_ROWS_FOR_QUERIES = 1000  # each of polars' has a fixed cost, which a shorter column does not repay
 _CONTAINERS = "holds lists or other containers, and each cell must be one number, date or text"
 
 
@@ -166,6 +167,8 @@ def _from_polars(series: Any) -> Numbers | Labels:
         return _from_instants(series.to_numpy())
     if dtype not in (polars.String, polars.Categorical, polars.Enum):
         return _from_objects(*_factorize(series.to_list()))
+    if len(series) < _ROWS_FOR_QUERIES:
+        return Labels(*_factorize(series.to_list()))
     text = series.cast(polars.String)
     distinct = text.drop_nulls().unique()
     codes = text.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64).fill_null(-1)

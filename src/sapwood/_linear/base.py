@@ -5,18 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats, read_only
 from sapwood._core.checks import check_target, check_weights
+from sapwood._core.estimator import Estimator
 from sapwood._data.numeric import OutOfRange, fitting, read_numbers, refuse_column
 from sapwood._data.samples import Samples
 from sapwood._linear.predict import predict
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(Estimator):
     n_jobs: int | None
     fit_intercept: bool
     coef_: Any

@@ -41,8 +41,10 @@ def _fill_by_blas(
     X: Array, start: int, stop: int, coef: Floats, intercept: Floats, predictions: Floats
 ) -> bool:
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-        predictions[start:stop] = np.ascontiguousarray(X[start:stop], float) @ coef.T + intercept
-    return bool(np.isfinite(predictions[start:stop]).all())
+        part = predictions[start:stop]
+        np.matmul(np.ascontiguousarray(X[start:stop], float), coef.T, out=part)
+        part += intercept
+    return bool(np.isfinite(part).all())
 
 
 @kernel

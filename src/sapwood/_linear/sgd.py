@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_expit, logsumexp
+from scipy.special import log_expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
@@ -14,6 +14,7 @@ from sapwood._core.arrays import Array, Floats, Matrix
 from sapwood._core.caller import warn
 from sapwood._core.checks import check_flat_target, check_weights
 from sapwood._core.keys import draw_seed
+from sapwood._core.links import log_probabilities, probabilities
 from sapwood._core.parameters import (
     BOOLEAN,
     N_JOBS,
@@ -293,8 +294,10 @@ class SGDClassifier(LinearClassifier, StochasticModel):
         ndarray of shape (n_samples, n_classes)
         """
         if self.loss == "log_loss":
-            return np.exp(self.predict_log_proba(X))
-        shares = self._scores(X).clip(-1, 1) + 1
+            return probabilities(self._logits(X))
+        shares = (self._raw(X).clip(-1, 1) + 1) / 2
+        if shares.shape[1] == 1:
+            return np.hstack([1 - shares, shares])
         shares[~shares.any(axis=1)] = 1
         return shares / shares.sum(axis=1, keepdims=True)
 
@@ -314,12 +317,11 @@ class SGDClassifier(LinearClassifier, StochasticModel):
         if self.loss == "modified_huber":
             with np.errstate(divide="ignore"):
                 return np.log(self.predict_proba(X))
-        logs = log_expit(self._scores(X))
-        return logs if logs.shape[1] == 2 else logs - logsumexp(logs, axis=1, keepdims=True)
+        return log_probabilities(self._logits(X))
 
-    def _scores(self, X: Any) -> Floats:
+    def _logits(self, X: Any) -> Floats:
         raw = self._raw(X)
-        return np.hstack([-raw, raw]) if raw.shape[1] == 1 else raw
+        return raw if raw.shape[1] == 1 else log_expit(raw)
 
     def _labels(self) -> Floats:
         n_classes = len(self.classes_)

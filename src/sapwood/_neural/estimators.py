@@ -1,11 +1,12 @@
 """The two networks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import expit, log_expit
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
@@ -13,9 +14,12 @@ from sklearn.utils.validation import column_or_1d
 from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Floats
 from sapwood._core.checks import check_target
+from sapwood._core.links import log_probabilities, probabilities
 from sapwood._core.parameters import Rule, one_of
 from sapwood._data.classes import classes_of_stream, encode_classes, find_classes
 from sapwood._neural.network import PARAMETERS, Network, Targets
+
+_Link = Callable[[Floats], Floats]
 
 _PARAMETERS = """\
 hidden_layer_sizes : int or sequence of int, default=(100,)
@@ -146,8 +150,7 @@ classes_ : ndarray of shape (n_classes,)
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        sums = self._class_sums(X)
-        return softmax(sums, axis=1) if self.out_activation_ == "softmax" else expit(sums)
+        return self._linked(X, probabilities, expit)
 
     @by_partition
     def predict_log_proba(self, X: Any) -> Floats:
@@ -161,13 +164,14 @@ classes_ : ndarray of shape (n_classes,)
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        sums = self._class_sums(X)
-        return log_softmax(sums, axis=1) if self.out_activation_ == "softmax" else log_expit(sums)
+        return self._linked(X, log_probabilities, log_expit)
 
-    def _class_sums(self, X: Any) -> Floats:
+    def _linked(self, X: Any, for_classes: _Link, for_labels: _Link) -> Floats:
         sums = self._output_sums(X)
-        is_binary = self.out_activation_ == "logistic" and sums.shape[1] == 1
-        return np.concatenate([-sums, sums], axis=1) if is_binary else sums
+        if self.out_activation_ == "logistic":
+            return for_classes(sums) if sums.shape[1] == 1 else for_labels(sums)
+        # An only class is certain.
+        return for_classes(sums) if sums.shape[1] > 1 else for_labels(sums + np.inf)
 
     def _read_targets(self, y: Any, n_rows: int, classes: Any, *, is_partial: bool) -> Targets:
         y = _columns(self, y.toarray() if sparse.issparse(y) else y, n_rows, numeric=False)

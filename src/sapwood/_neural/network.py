@@ -6,12 +6,13 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix
 from sapwood._core.caller import warn
 from sapwood._core.checks import check_weights
+from sapwood._core.estimator import Estimator
 from sapwood._core.keys import draw_seed
 from sapwood._core.parameters import (
     BOOLEAN,
@@ -77,7 +78,7 @@ class Targets(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Network(BaseEstimator):
+class Network(Estimator):
     """`coefs_` and `intercepts_` are the whole model. Other state only serves to train it on."""
 
     hidden_layer_sizes: Any = (100,)

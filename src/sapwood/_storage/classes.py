@@ -5,6 +5,7 @@ what is imported. Modules are imported on first use, which also lets this table 
 the layers above.
 """
 
+from functools import lru_cache
 from importlib import import_module
 
 _CLASSES = {
@@ -67,5 +68,6 @@ _CLASSES = {
 _HOMES = {name: module for module, names in _CLASSES.items() for name in names}
 
 
+@lru_cache
 def find_class(name: str) -> type | None:
     return getattr(import_module(f"sapwood.{_HOMES[name]}"), name) if name in _HOMES else None

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 MOST_DEPTH = 64
 _PLAIN = (type(None), bool, int, str)
 _MERSENNE_WORDS = 624
-_ABSENT = object()
 # A search's record of the parameters that it tried, which prediction does not read.
 _LISTS_OF_PARAMETERS = "cv_results_", "best_params_"
 
@@ -145,7 +144,7 @@ def _refusing(step: Any, path: tuple[str, ...]) -> Iterator[None]:
 def _state(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
     kind, state = type(estimator), {}
     for name, value in vars(estimator).items():
-        cached = isinstance(_class_attribute(kind, name), cached_property)
+        cached = isinstance(_class_attributes(kind).get(name), cached_property)
         # What `set_fit_request` leaves is a pipeline's wiring, and no part of the model.
         if name in parameters or cached or name == "_metadata_request":
             continue
@@ -157,12 +156,13 @@ def _state(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
 
 def _is_free(kind: type, name: str) -> bool:
     """Whether an instance can hold this name without changing how its class behaves."""
-    return not name.startswith("__") and _class_attribute(kind, name) is _ABSENT
+    return not name.startswith("__") and name not in _class_attributes(kind)
 
 
-def _class_attribute(kind: type, name: str) -> Any:
-    """With no descriptor run. `inspect.getattr_static` would take a third of a small load."""
-    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), _ABSENT)
+@cache
+def _class_attributes(kind: type) -> dict[str, Any]:
+    """With no descriptor run."""
+    return {name: value for base in kind.__mro__[::-1] for name, value in vars(base).items()}
 
 
 def _build(node: Any, depth: int, luggage: _Luggage) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood._cluster.partitions import by_partition
 from sapwood._core.arrays import Array, Flags, Floats, Integers, Matrix
 from sapwood._core.checks import check_target, check_weights
+from sapwood._core.estimator import Estimator
+from sapwood._core.links import likeliest
 from sapwood._core.parameters import NONE, Rule, check_parameters, instance, one_of
 from sapwood._data.chosen import choose_categories, plain_choice
 from sapwood._data.classes import encode_classes, weigh_classes
@@ -66,7 +68,7 @@ def check_target_range(y: Floats) -> None:
             )
 
 
-class TreeHolder(Sharing, BaseEstimator):
+class TreeHolder(Sharing, Estimator):
     """Any estimator whose fit leaves packed trees. A search calls its `_fit_variants`."""
 
     _trees: PackedTrees
@@ -295,6 +297,6 @@ class Classification(ClassifierMixin, TreeModel):
 
     def _likeliest(self, shares: Any) -> Array:
         if self.n_outputs_ == 1:
-            return self.classes_[shares.argmax(axis=1)]
+            return self.classes_.take(likeliest(shares))
         pairs = zip(self.classes_, shares, strict=True)
-        return np.column_stack([classes[part.argmax(axis=1)] for classes, part in pairs])
+        return np.column_stack([classes.take(likeliest(part)) for classes, part in pairs])

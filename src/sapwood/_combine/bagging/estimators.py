@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_regressor
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -27,6 +27,8 @@ from sapwood._core.checks import (
     is_routed,
     whole_or_unchanged,
 )
+from sapwood._core.estimator import Estimator
+from sapwood._core.links import likeliest
 from sapwood._core.threads import count_threads
 from sapwood._data.schema import learn_features, read_features
 from sapwood._search.plan import is_ours
@@ -59,7 +61,7 @@ _VOTING = {"voting": allow.one_of("soft", "hard")}
 
 
 @dataclass(eq=False, repr=False)
-class Bagging(Indexable, BaseEstimator):
+class Bagging(Indexable, Estimator):
     """A fit leaves `_batches`, and `_members`: packed trees, or else a list of estimators."""
 
     estimator: Any = None
@@ -370,7 +372,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     @by_partition
     def predict(self, X: Any, **params: Any) -> Array:
         """The class with the greatest share in `predict_proba`. A tie goes to the first."""
-        places = self._average("predict", X, params).argmax(axis=1)
+        places = likeliest(self._average("predict", X, params))
         return self.classes_[places]
 
     @by_partition

@@ -28,7 +28,7 @@ _STOP = np.dtype(
 # A turn is mispredicted, and costs as much as several steps of a walk.
 _LEAST_STEPS_A_TURN = 6
 # Trees that a row passes together: enough to repay laying the row out, few enough to stay in cache.
-_GROUP = 2
+GROUP = 2
 
 
 class Chains(NamedTuple):
@@ -100,12 +100,12 @@ def _skim(
 ) -> None:
     chains, lines, row_cells = borrow(given), borrow(X), borrow(cells)
     n_trees, width = len(chains.node_starts) - 1, given.values.shape[1]
-    for group in range(0, n_trees, _GROUP):
+    for group in range(0, n_trees, GROUP):
         for row in range(n_rows):
             begin, end = lines.starts[first + row], lines.starts[first + row + 1]
             for entry in range(begin, end):
                 row_cells[lines.places[entry]] += lines.values[entry]
-            for tree in range(group, min(group + _GROUP, n_trees)):
+            for tree in range(group, min(group + GROUP, n_trees)):
                 leaf = chains.stops[_find_leaf(chains, tree, row_cells)]
                 if len(leaves):
                     leaves[row, tree] = leaf.node - chains.node_starts[tree]

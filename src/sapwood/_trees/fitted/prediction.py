@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
 from sapwood._core.threads import blocks, count_threads, run
 from sapwood._data.lines import Lines
-from sapwood._trees.fitted.chains import find_chains
+from sapwood._trees.fitted.chains import GROUP, find_chains
 from sapwood._trees.fitted.packed import PackedTrees
 from sapwood._trees.fitted.sweep import find_sweep
 from sapwood._trees.fitted.walk import walk
@@ -82,6 +82,8 @@ def narrowed(trees: PackedTrees, X: Matrix) -> tuple[PackedTrees, Matrix]:
     """Both without the columns of a sparse `X` that no split reads, as blocks are made dense."""
     is_worthwhile = issparse(X) and X.shape[0] * X.shape[1] > _LEAST_CELLS + 8 * len(trees.splits)
     if not (is_worthwhile and X.shape[1] == trees.n_columns > _FEW_COLUMNS):
+        return trees, X
+    if len(trees) <= GROUP and find_chains(trees, X):  # they pass over the rows only once
         return trees, X
     if trees not in _narrow:
         # The most visited first, so that a row's visits fall on few lines of the cache.
