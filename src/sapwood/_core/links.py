@@ -9,11 +9,12 @@ from sapwood._core.compile import kernel
 
 
 def probabilities(raw: Floats) -> Floats:
+    shares = np.empty((len(raw), max(raw.shape[1], 2)))
     if raw.shape[1] == 1:
-        _fill_two(read_only(raw.ravel()), shares := np.empty((len(raw), 2)))
+        _fill_two(read_only(raw.ravel()), shares)
         return shares
     # NumPy is slow along short rows, and quick at exponentials.
-    _fill_less_the_greatest(read_only(raw), shares := np.empty(raw.shape))
+    _fill_less_the_greatest(read_only(raw), shares)
     _scale_to_one(np.exp(shares, out=shares))
     return shares
 

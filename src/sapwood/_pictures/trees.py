@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from matplotlib.text import Annotation
 
@@ -84,7 +85,7 @@ def plot_tree(
     ax, is_new = _axes(ax)
     ax.set(xlim=(-0.5, slots[0] - 0.5), ylim=(slots[1] - 0.5, -0.5))
     ax.set_axis_off()
-    boxes, notes = [], []
+    boxes, notes, branches = [], [], []
     for node, place in places.items():
         is_named = label == "all" or (label == "root" and not node)
         has_children = tree.children_left[node] in places
@@ -98,11 +99,12 @@ def plot_tree(
         boxes.append(ax.annotate(text, place, size=_FONT, bbox=frame, **looks))
         for side, word in enumerate(writer.branch_words(node) if has_children else ()):
             below = places[tree.children_left[node] + side]
-            ax.plot(*zip(place, below, strict=True), color=style.GREY, lw=1, zorder=1)
+            branches.append([place, below])
             if word:
                 gap = {"fc": "white", "ec": "none", "pad": 1}
                 across, down = np.mean([place, below], axis=0)
                 notes.append(ax.text(across, down, word, bbox=gap, **looks))
+    ax.add_collection(LineCollection(branches, color=style.GREY, lw=1, zorder=1), autolim=False)
     style.lend_font([*boxes, *notes])
     fitting = _fit_font(ax, boxes, slots, resize=is_new)
     for box in boxes:

@@ -11,7 +11,7 @@ import math
 import operator
 import os
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
@@ -63,15 +63,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def write_model(model: Any, file: BinaryIO) -> None:
     document, arrays = take_apart(model)
-    orders = ["F" if array.flags.fnc else "C" for array in arrays]
     contents = {
         "format_version": FORMAT_VERSION,
         "sapwood_version": __version__,
         "model": document,
-        "arrays": [
-            [dtype_to_descr(array.dtype), array.shape, order]
-            for array, order in zip(arrays, orders, strict=True)
-        ],
+        "arrays": [[dtype_to_descr(each.dtype), each.shape, _order(each)] for each in arrays],
     }
     text = json.dumps(contents, allow_nan=False, separators=(",", ":"))
     if len(text) > MOST_JSON_BYTES:
@@ -80,10 +76,14 @@ def write_model(model: Any, file: BinaryIO) -> None:
         # A bare ZipInfo has a fixed date, so equal models make equal files.
         archive.writestr(ZipInfo(_DOCUMENT), text)
         with archive.open(ZipInfo(_ARRAYS), "w", force_zip64=True) as member:
-            for array, order in zip(arrays, orders, strict=True):
-                member.write(array.ravel(order).view(np.uint8))
+            for array in arrays:
+                member.write(array.ravel(_order(array)).view(np.uint8).data)
                 member.write(bytes(-array.nbytes % _ALIGNMENT))
         archive.comment = _seal(archive)
+
+
+def _order(array: Array) -> Literal["C", "F"]:
+    return "F" if array.flags.fnc else "C"
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -159,7 +159,8 @@ def _read_bytes(archive: ZipFile, info: ZipInfo) -> Array:
 
 
 def _cut_into_arrays(data: Array, layouts: list[Any]) -> list[Array]:
-    arrays, start = [], 0
+    arrays: list[Array] = []
+    start = 0
     for description, shape, order in layouts:
         dtype = descr_to_dtype(description)
         end = start + math.prod(map(operator.index, shape)) * dtype.itemsize

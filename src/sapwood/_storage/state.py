@@ -142,7 +142,8 @@ def _refusing(step: Any, path: tuple[str, ...]) -> Iterator[None]:
 
 
 def _state(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
-    kind, state = type(estimator), {}
+    kind: type = type(estimator)
+    state = {}
     for name, value in vars(estimator).items():
         cached = isinstance(_class_attributes(kind).get(name), cached_property)
         # What `set_fit_request` leaves is a pipeline's wiring, and no part of the model.

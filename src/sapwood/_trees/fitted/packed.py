@@ -14,7 +14,7 @@ import numpy as np
 
 from sapwood._core.arrays import Array, Floats, Integers
 from sapwood._core.bits import bits_float, float_bits, only_if
-from sapwood._core.compile import inline, step
+from sapwood._core.compile import inline, kernel, step
 
 SPLIT = np.dtype(
     [
@@ -39,6 +39,8 @@ number in its upper half, and in its lower half a bit for each level of that blo
 SPLITS, VALUES, SUBSETS = range(3)
 
 _NARROW = [np.uint8, np.uint16, np.uint32]
+_FAULTS = "", "links", "columns", "rules", "subsets"
+_SOUND, _BAD_LINK, _BAD_COLUMN, _BAD_RULE, _BAD_SUBSET = range(len(_FAULTS))
 
 
 @inline
@@ -138,8 +140,9 @@ class PackedTrees:
     def check(self) -> None:
         """Raise `ValueError` unless kernels, which test no index, can safely follow the arrays."""
         self._check_shapes()
-        if len(self.splits):
-            self._check_splits()
+        parents = np.zeros(len(self.splits), np.uint8)
+        fault = _find_fault(self.starts, self.splits, self.n_columns, self.has_categories, parents)
+        _require(not fault, _FAULTS[fault])
 
     def _check_shapes(self) -> None:
         layouts: list[tuple[Array, int, Sequence[object]]] = [
@@ -155,7 +158,7 @@ class PackedTrees:
         for array, ndim, dtypes in layouts:
             _require(type(array) is np.ndarray and array.flags.c_contiguous, "array layouts")
             _require(array.ndim == ndim and array.dtype in dtypes, "array types")
-        _require(type(self.n_columns) is int and self.n_columns > 0, "column count")
+        _require(type(self.n_columns) is int and 0 < self.n_columns < 2**31, "column count")
         _require(type(self.has_categories) is bool, "flags")
         ends = [len(self.splits), len(self.values), len(self.subsets)]
         _require(len(self.starts) > 1 and self.starts[-1].tolist() == ends, "tree bounds")
@@ -166,30 +169,6 @@ class PackedTrees:
         _require(len(self.weights) == n_nodes, "sizes")
         _require(len(self.counts) == len(self.impurities) in (0, n_nodes), "sizes")
         _require(width and self.inner_values.shape in [(0, width), (ends[0], width)], "sizes")
-
-    def _check_splits(self) -> None:
-        splits, counts = self.splits, np.diff(self.starts, axis=0)
-
-        def of_tree(figures: Integers) -> Integers:
-            return np.repeat(figures, counts[:, SPLITS])
-
-        places, is_reached = np.arange(len(splits)), np.zeros(len(splits) + 1, bool)
-        room, n_values = of_tree(self.starts[1:, SPLITS]) - places, of_tree(counts[:, VALUES])
-        n_inner = 0
-        for link in (splits["left"].astype(np.int64), splits["right"].astype(np.int64)):
-            _require(((link >= -n_values) & (link < room) & (link != 0)).all(), "links")
-            is_reached[np.where(link > 0, places + link, -1)] = True
-            n_inner += int(np.count_nonzero(link > 0))
-        # So each split but a root has exactly one parent.
-        n_below = len(splits) - np.count_nonzero(counts[:, SPLITS])
-        _require(n_inner == n_below == np.count_nonzero(is_reached[:-1]), "links")
-        _require(0 <= splits["column"].min() <= splits["column"].max() < self.n_columns, "columns")
-        _require(splits["rule"].min() >= 0, "rules")
-        _require(self.has_categories or splits["rule"].max() >> 1 == COMPARISON, "rules")
-        lists = np.flatnonzero(splits["rule"] >> 1 > MASK) if self.has_categories else places[:0]
-        first, length = splits["threshold"][lists], (splits["rule"][lists] >> 1) - 1
-        n_words = counts[np.searchsorted(self.starts[:, SPLITS], lists, "right") - 1, SUBSETS]
-        _require(((first >= 0) & (first + length <= n_words)).all(), "subsets")
 
     def listed_levels(self, chosen: Integers) -> tuple[Integers, Integers]:
         """What some splits of categories list: a place in `chosen` and a code, for each level."""
@@ -226,6 +205,34 @@ class PackedTrees:
                 link < 0, -first[trees, VALUES], places
             )
         return links
+
+
+@kernel
+def _find_fault(
+    starts: Integers, splits: Array, n_columns: int, has_categories: bool, parents: Array
+) -> int:
+    """Links only lead ahead, so a split's parents have been counted by the time it is met."""
+    for tree in range(len(starts) - 1):
+        first, end = starts[tree, SPLITS], starts[tree + 1, SPLITS]
+        n_values = starts[tree + 1, VALUES] - starts[tree, VALUES]
+        n_words = starts[tree + 1, SUBSETS] - starts[tree, SUBSETS]
+        for at in range(first, end):
+            split = splits[at]
+            if parents[at] != (at > first):
+                return _BAD_LINK
+            for link in (split.left, split.right):
+                if (link < -n_values) | (link == 0) | (link >= end - at):
+                    return _BAD_LINK
+                child = at + max(link, 0)  # for a leaf, the split itself, which is done with
+                parents[child] = min(parents[child] + 1, 2)
+            form = split.rule >> 1
+            if not 0 <= split.column < n_columns:
+                return _BAD_COLUMN
+            if form < 0 or not (has_categories or form == COMPARISON):
+                return _BAD_RULE
+            if form > MASK and not 0 <= split.threshold <= n_words - (form - 1):
+                return _BAD_SUBSET
+    return _SOUND
 
 
 def _require(condition: object, part: str) -> None:

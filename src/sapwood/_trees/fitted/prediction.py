@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sapwood._core.arrays import Array, Floats, Integers, Matrix, read_only
+from sapwood._core.compile import kernel
 from sapwood._core.threads import blocks, count_threads, run
 from sapwood._data.lines import Lines
 from sapwood._trees.fitted.chains import GROUP, find_chains
@@ -67,9 +68,7 @@ def _descend(
         walk(trees, block, sums[rows], leaves[rows], left_out[rows])
 
     if not len(left_out) and (chains := find_chains(trees, X)):
-        lines = Lines.of(X.tocsr())
-        lines = lines._replace(values=read_only(np.asarray(lines.values, np.float64)))
-        skim = partial(chains.skim, lines, sums=sums, leaves=leaves)
+        skim = partial(chains.skim, _sparse_rows(X), sums=sums, leaves=leaves)
         _for_shares(trees, X, n_jobs, len(trees), skim)
     else:
         for_blocks(trees, X, n_jobs, _rows_to_walk(trees), len(trees), walk_block)
@@ -114,10 +113,10 @@ def for_blocks(
     walks_a_row: int,
     work: Callable[[slice, Floats], None],
 ) -> None:
-    X = X.tocsr() if issparse(X) else X
+    table = _sparse_rows(X) if issparse(X) else X
 
     def do_share(share: slice) -> None:
-        for rows, block in _dense_blocks(X, share, size):
+        for rows, block in _dense_blocks(table, share, size):
             work(rows, read_only(block))
 
     _for_shares(trees, X, n_jobs, walks_a_row, do_share)
@@ -143,18 +142,28 @@ def _for_shares(
     run(do_share, blocks(n_rows, -(-n_rows // n_shares)), threads)
 
 
-def _dense_blocks(X: Matrix, share: slice, size: int) -> Iterator[tuple[slice, Floats]]:
+def _sparse_rows(X: Matrix) -> Lines:
+    rows = Lines.of(X.tocsr())
+    return rows._replace(values=read_only(np.asarray(rows.values, np.float64)))
+
+
+def _dense_blocks(X: Array | Lines, share: slice, size: int) -> Iterator[tuple[slice, Floats]]:
     """Some rows of `X`, `size` at a time, as C-ordered float64."""
-    blank = np.zeros((min(size, share.stop - share.start), X.shape[1])) if issparse(X) else None
-    for start in range(share.start, share.stop, size):
-        rows = slice(start, min(start + size, share.stop))
-        if blank is None:
-            yield rows, np.ascontiguousarray(X[rows], np.float64)
-            continue
-        bounds = X.indptr[rows.start : rows.stop + 1]
-        entries = slice(bounds[0], bounds[-1])
-        cells = np.repeat(np.arange(len(bounds) - 1) * X.shape[1], np.diff(bounds))
-        cells += X.indices[entries]
-        np.add.at(blank.ravel(), cells, X.data[entries])
-        yield rows, blank[: len(bounds) - 1]
-        blank.ravel()[cells] = 0
+    starts = range(share.start, share.stop, size)
+    parts = (slice(start, min(start + size, share.stop)) for start in starts)
+    if not isinstance(X, Lines):
+        yield from ((rows, np.ascontiguousarray(X[rows], np.float64)) for rows in parts)
+        return
+    blank = np.zeros((min(size, share.stop - share.start), X.length))
+    for rows in parts:
+        _write(X, rows.start, block := blank[: rows.stop - rows.start], False)
+        yield rows, block
+        _write(X, rows.start, block, True)
+
+
+@kernel
+def _write(X: Lines, first: int, block: Floats, erase: bool) -> None:
+    for row in range(len(block)):
+        for at in range(X.starts[first + row], X.starts[first + row + 1]):
+            column = X.places[at]
+            block[row, column] = 0.0 if erase else block[row, column] + X.values[at]
