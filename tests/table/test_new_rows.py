@@ -6,6 +6,7 @@ import io
 import json
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -107,8 +108,8 @@ def test_one_row_reads_as_it_does_among_many(tmp_path, expected, predict, spelli
             row.to_dicts()[0],
             dict(zip(names, rows[at], strict=True)),
         ):
-            with np.testing.suppress_warnings() as quiet:
-                quiet.filter(UserWarning, ".*as in training")
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*as in training", UserWarning)
                 assert_same(loaded.predict(given), expected[at : at + 1])
 
 
