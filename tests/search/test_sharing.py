@@ -206,3 +206,19 @@ def test_verbose_prints_the_scores_of_each_fit(scoring, train, capsys):
     assert len(lines) == 6
     assert "[CV 1/2] alpha=-1; failed" in lines
     assert any(line.startswith(f"[CV 2/2] alpha=9; {name}={score}") for line in lines)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scores_keep_their_names_if_only_the_training_rows_have_any(capsys, monkeypatch):
+    def on_many_rows(model, X, y):
+        return {"size": [len(y)][len(y) < 15]}
+
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    settings = {"cv": 3, "refit": False, "return_train_score": True, "verbose": 2}
+    search = GridSearchCV(Ridge(), {"alpha": [1]}, scoring=on_many_rows, **settings)
+    results = search.fit(np.eye(30), np.arange(30.0)).cv_results_
+    assert_array_equal([results["mean_train_size"], results["mean_test_size"]], [[20], [np.nan]])
+    printed = capsys.readouterr()
+    assert "size=(train=20, test=nan)" in printed.out
+    assert not printed.err  # the count would run into those lines

@@ -92,7 +92,8 @@ min_impurity_decrease, ccp_alpha
 criterion : str
     Moot: every choice splits by squared error.
 init : estimator, "zero" or None, default=None
-    What the trees correct. None is the best constant. `sapwood.save` takes only sapwood's own.
+    What the trees correct: its `predict`, or for a classifier its `predict_proba`. None is the
+    best constant. `sapwood.save` takes only sapwood's own.
 n_iter_no_change : int, default=None
     If set, hold out `validation_fraction` of the rows. Stop when their loss is not `tol` below
     that of one of so many earlier rounds.

@@ -20,7 +20,7 @@ def probabilities(raw: Floats) -> Floats:
 
 
 def likeliest(shares: Floats) -> Integers:
-    """`shares.argmax(axis=1)`, which is slow for two columns."""
+    """The place of each row's first greatest share. `argmax` is slow for two columns."""
     if shares.shape[1] == 2:
         return (shares[:, 1] > shares[:, 0]).view(np.uint8)
     return shares.argmax(axis=1)

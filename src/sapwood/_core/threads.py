@@ -137,7 +137,6 @@ def run(
             helpers.append(pool.submit(drain))
         if not caller_waits:
             drain()
-            helpers = [helper for helper in helpers if not (helper.done() or helper.cancel())]
         while helpers and wait(helpers, _WAIT_SECONDS).not_done:
             pass
     except BaseException as error:

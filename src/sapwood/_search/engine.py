@@ -47,8 +47,8 @@ def run_trials(
 
     A model is kept only until `observe` has seen it, which may be on any thread or in another
     process. sapwood's models run on threads, where `n_jobs=None` means every core. Others go
-    through joblib, where it means one. With a `client`, all go to its cluster. `advance` takes the
-    place of the count on the terminal.
+    through joblib, where it means one. With a `client`, all go to its cluster. `advance` or
+    `announce` takes the place of the count on the terminal.
     """
     refuse_dask(
         "A search or an ensemble", *(v for each in entries for v in each.fit_arguments.values())
@@ -58,7 +58,7 @@ def run_trials(
     outcomes: list[list[Any]] = [[None] * len(folds) for _ in entries]
     job = Job(X, y, observe, catch, get_config(), announce=announce)
     with connected(client) as cluster, counting(len(entries) * len(folds), verbose) as count:
-        count = advance or count
+        count = None if announce else advance or count
         if cluster is not None:
             done = list(_on_cluster(job, groups, folds, cluster, count))
         else:

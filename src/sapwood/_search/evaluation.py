@@ -1,7 +1,7 @@
 """The scores and times of some candidates on every fold."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -55,21 +55,24 @@ def _pick(scores: Any, name: str) -> Any:
     return scores[name] if isinstance(scores, dict) else scores
 
 
+def _names(seen: list[_Seen], usual: Iterable[str]) -> Iterable[str]:
+    """A function that gives several scores names them only where it succeeds."""
+    sides = (side for each in seen for side in (each.test, each.train))
+    return next((side for side in sides if isinstance(side, dict)), usual)
+
+
 def _announce(
     candidates: Sequence[Mapping[str, Any]], n_folds: int, place: int, fold: int, outcome: Outcome
 ) -> None:
-    results = ["failed"]
-    if seen := outcome.value:
-        tests = seen.test if isinstance(seen.test, dict) else {SINGLE: seen.test}
-        results = [
-            f"{name}={score:.4g}"
-            if seen.train is None
-            else f"{name}=(train={_pick(seen.train, name):.4g}, test={score:.4g})"
-            for name, score in tests.items()
-        ]
+    def shown(name: str, seen: _Seen) -> str:
+        test = f"{_pick(seen.test, name):.4g}"
+        return test if seen.train is None else f"(train={_pick(seen.train, name):.4g}, test={test})"
+
+    seen = outcome.value
+    results = [f"{name}={shown(name, seen)}" for name in _names([seen], [SINGLE])] if seen else []
     settings = ", ".join(f"{name}={value}" for name, value in candidates[place].items())
-    parts = "; ".join(filter(None, [settings, *results]))
-    print(f"[CV {fold + 1}/{n_folds}] {parts}\n", end="")  # in one write, as threads share it
+    parts = "; ".join(filter(None, [settings, *(results or ["failed"])]))
+    print(f"[CV {fold + 1}/{n_folds}] {parts}\n", end="", flush=True)  # one write, among threads
 
 
 @dataclass
@@ -112,7 +115,7 @@ class Evaluation:
         self._report_failures(flat)
         failed = _Seen(self.error_score, self.error_score, None)
         seen = [outcome.value or failed for outcome in flat]
-        names = next((each.test for each in seen if isinstance(each.test, dict)), scoring.metrics)
+        names = _names(seen, scoring.metrics)
 
         def tabulate(scores: list[Any]) -> dict[str, Floats]:
             return {

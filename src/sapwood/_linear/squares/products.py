@@ -32,7 +32,7 @@ def _dot_each(given: Lines, begin: int, end: int, vector: Floats, dots: Floats) 
     rows, vector = borrow(given), borrow(vector)
     for row in range(begin, end):
         dots[row] = line_dot(rows, row, vector)
-    return end - begin
+    return end - begin  # something for `total_over` to add
 
 
 @kernel
