@@ -9,7 +9,9 @@ from sapwood._data.samples import Samples
 
 @pytest.mark.parametrize("n_features", [1, 22, 23, 30, 47, 222, 223])
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
-def test_moments_of_some_rows_and_of_merged_parts(n_features, convert):
+@pytest.mark.parametrize("in_slabs", [False, True])
+def test_moments_of_some_rows_and_of_merged_parts(n_features, convert, in_slabs, monkeypatch):
+    monkeypatch.setattr("sapwood._data.moments.blas_has_small_kernels", lambda: in_slabs)
     random = np.random.default_rng(n_features)
     table = random.integers(99, size=(2500, n_features + 1)) * (random.random((2500, 1)) < 0.02)
     weights, rows = random.integers(4, size=2500).astype(float), random.permutation(2500)[:2000]

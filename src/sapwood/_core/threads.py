@@ -163,6 +163,13 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def blas_has_small_kernels() -> bool:
+    """Whether small matrices are multiplied in place, as by OpenBLAS with AVX-512."""
+    kinds = {library.get("architecture") for library in _blas().info()}
+    return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
 @contextmanager
 def _controlling_blas() -> Iterator[None]:
     """threadpoolctl heeds only the first thread to set a limit, and ignores others in silence."""

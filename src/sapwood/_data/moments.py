@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from sapwood._core.arrays import Floats, Matrix
-from sapwood._core.threads import blocks, one_blas_thread
+from sapwood._core.threads import blas_has_small_kernels, blocks, one_blas_thread
 from sapwood._data.numeric import check_squares
 from sapwood._data.samples import ROW_STEP, Samples
 
@@ -17,7 +17,7 @@ Measured = TypeVar("Measured")
 _ORIGIN_ROWS = 15
 _MOST_CANCELLATION = 8
 # Up to this width, a few thin products of slabs that fit the first-level cache beat one
-# symmetric product: by half where BLAS has kernels for small matrices.
+# symmetric product: by half where BLAS has kernels for small matrices. Elsewhere they lose.
 _NARROW = 224
 _PANEL = 24
 
@@ -138,7 +138,8 @@ def _typical_row(samples: Samples) -> Floats:
 def _gram(block: Matrix) -> Matrix:
     """`block.T @ block`; for a narrow dense block only the lower triangle is to be trusted."""
     n_rows, width = block.shape
-    if sparse.issparse(block) or width > _NARROW or n_rows < ROW_STEP:
+    suits_slabs = width <= _NARROW and n_rows >= ROW_STEP and blas_has_small_kernels()
+    if sparse.issparse(block) or not suits_slabs:
         return block.T @ block
     whole = n_rows // ROW_STEP * ROW_STEP
     slabs = block[:whole].reshape(-1, ROW_STEP, width)
