@@ -135,9 +135,11 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
             paths, scores, fits = interruptibly(work, long=is_long(samples))
             if np.isnan(scores.mean(axis=0)).all():
                 raise ValueError("No C has a score: the scorer gave NaN for every one.")
-            choose = self._refit if self.refit else self._average
-            last = choose(samples, paths, scores, Cs, alphas, ratios)
-            self._warn([*fits, *last])
+            if self.refit:
+                self._warn([*fits, self._refit(samples, paths, scores, Cs, alphas, ratios)])
+            else:
+                self._average(paths, scores, Cs, alphas, ratios)
+                self._warn(fits)
             steps = np.reshape([fit.outcome.steps for fit in fits], scores.shape).astype(np.int32)
             self.Cs_, self.alphas_, self.l1_ratios_ = Cs, alphas, np.array(asked)
             self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1]
@@ -221,7 +223,7 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
         Cs: Floats,
         alphas: Floats,
         ratios: Floats,
-    ) -> list[Fit]:
+    ) -> Fit:
         C, ratio = np.unravel_index(np.nanargmax(scores.mean(axis=0).T), (len(Cs), len(ratios)))
         self.C_: Any = float(Cs[C])
         self.alpha_ = float(alphas[C])
@@ -236,24 +238,17 @@ coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_cs, n_classes, n_featur
 
         fit = interruptibly(work, long=is_long(samples))
         self.coef_, self.intercept_ = fit.coef, fit.intercept
-        return [fit]
+        return fit
 
     def _average(
-        self,
-        samples: Samples,
-        paths: Floats,
-        scores: Floats,
-        Cs: Floats,
-        alphas: Floats,
-        ratios: Floats,
-    ) -> list[Fit]:
+        self, paths: Floats, scores: Floats, Cs: Floats, alphas: Floats, ratios: Floats
+    ) -> None:
         best = np.nanargmax(scores.swapaxes(1, 2).reshape(len(scores), -1), axis=1)
         C, ratio = np.divmod(best, len(ratios))
         self.C_, self.l1_ratio_ = float(Cs[C].mean()), float(ratios[ratio].mean())
         self.alpha_ = float(alphas[C].mean())
         point = paths[np.arange(len(paths)), ratio, C].mean(axis=0)
         self.coef_, self.intercept_ = point[:, :-1].copy(), point[:, -1].copy()
-        return []
 
     def _take_older_shapes(self, has_ratios: bool) -> None:
         def by_c(table: Any) -> Any:
